@@ -1,0 +1,1 @@
+//! Starts real Apache Cassandra nodes without Docker.

@@ -1,0 +1,1 @@
+//! Tokens of the Murmur3 partitioner.

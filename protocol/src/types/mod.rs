@@ -1,0 +1,1 @@
+//! CQL types and the Rust values that stand for them.

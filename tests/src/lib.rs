@@ -1,0 +1,1 @@
+//! Scripted nodes and a fault proxy, for tests that need no JVM.
