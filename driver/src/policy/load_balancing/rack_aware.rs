@@ -1,0 +1,47 @@
+use super::{LoadBalancer, first_where, plan_favouring};
+use crate::cluster::{Distance, Node, Route};
+
+/// Tries the local nodes of one rack first, which in a cloud keeps requests inside an availability zone.
+///
+/// Conditional statements keep the child's order, so that clients in different racks agree on a coordinator.
+///
+/// ```
+/// use ringwire::policy::{DcAware, RackAware, TokenAware};
+///
+/// // A replica in this rack, then other replicas, then the rest of the rack, then the rest of the data centre.
+/// let balancer = TokenAware::new(RackAware::new("eu-north-1a", DcAware::new()));
+/// ```
+#[derive(Debug)]
+pub struct RackAware<B> {
+    rack: String,
+    child: B,
+}
+
+impl<B: LoadBalancer> RackAware<B> {
+    /// Moves the nodes of `rack` up in `child`'s plan.
+    pub fn new(rack: impl Into<String>, child: B) -> Self {
+        Self { rack: rack.into(), child }
+    }
+
+    fn favours(&self, node: &Node, route: &Route<'_>) -> bool {
+        route.is_conditional() || node.rack() == self.rack
+    }
+}
+
+impl<B: LoadBalancer> LoadBalancer for RackAware<B> {
+    fn distance(&self, node: &Node) -> Distance {
+        self.child.distance(node)
+    }
+
+    fn plan(&self, route: &Route<'_>) -> Vec<Node> {
+        plan_favouring(&self.child, route, |node| self.favours(node, route))
+    }
+
+    fn first<'a>(&self, route: &Route<'a>) -> Option<&'a Node> {
+        first_where(&self.child, route, |node| self.favours(node, route))
+    }
+
+    fn prefers(&self, node: &Node, route: &Route<'_>) -> bool {
+        self.favours(node, route) && self.child.prefers(node, route)
+    }
+}
