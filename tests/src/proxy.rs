@@ -1,0 +1,159 @@
+//! A TCP proxy that counts requests and injects network faults.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::wire::{Opcode, RequestStream};
+
+/// Stands on a loopback port in front of one node. Dropping it closes every connection.
+///
+/// It lives on the runtime that started it. Requests are counted on v4 and v5, compressed or not, but not under TLS.
+#[derive(Debug)]
+pub struct FaultProxy {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    _listener: AbortOnDropHandle<()>,
+}
+
+/// What a [`FaultProxy`] does with the bytes it reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Forwarding {
+    /// Passes them on at once.
+    #[default]
+    Normal,
+    /// Holds each read from the node for this long.
+    DelayReplies(Duration),
+    /// Passes requests on and discards replies, so that writes are applied and never acknowledged.
+    DropReplies,
+    /// Passes nothing either way and keeps the sockets open. As with TCP, nothing is lost if the fault ends.
+    Blackhole,
+}
+
+impl FaultProxy {
+    /// Listens on a free loopback port and forwards to `node`.
+    pub async fn start(node: SocketAddr) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let shared = Arc::<Shared>::default();
+        let task = tokio::spawn(accept(listener, node, shared.clone()));
+        Ok(Self { address, shared, _listener: AbortOnDropHandle::new(task) })
+    }
+
+    /// The address to give a session in place of the node's.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Starts or ends a fault, on open connections and new ones.
+    pub fn set(&self, forwarding: Forwarding) {
+        self.shared.forwarding.send_replace(forwarding);
+    }
+
+    /// Ends every open connection with a TCP reset.
+    pub fn reset_connections(&self) {
+        self.shared.reset.notify_waiters();
+    }
+
+    /// How many requests of one kind clients have sent. A request is counted before the node gets it.
+    pub fn requests(&self, opcode: Opcode) -> usize {
+        self.shared.counts.lock().requests.get(&opcode).copied().unwrap_or(0)
+    }
+
+    /// How many bytes the node has sent.
+    pub fn reply_bytes(&self) -> usize {
+        self.shared.counts.lock().reply_bytes
+    }
+
+    /// Sets every count to zero.
+    pub fn clear_counts(&self) {
+        *self.shared.counts.lock() = Counts::default();
+    }
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    forwarding: watch::Sender<Forwarding>,
+    reset: Notify,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
+    requests: HashMap<Opcode, usize>,
+    reply_bytes: usize,
+}
+
+impl Shared {
+    async fn outlast_blackhole(&self) -> Forwarding {
+        let mut forwarding = self.forwarding.subscribe();
+        *forwarding.wait_for(|&now| now != Forwarding::Blackhole).await.expect("`self` holds the sender")
+    }
+}
+
+async fn accept(listener: TcpListener, node: SocketAddr, shared: Arc<Shared>) {
+    let mut relays = JoinSet::new();
+    while let Ok((client, _)) = listener.accept().await {
+        while relays.try_join_next().is_some() {}
+        relays.spawn(relay(client, node, shared.clone()));
+    }
+}
+
+async fn relay(mut client: TcpStream, node: SocketAddr, shared: Arc<Shared>) -> io::Result<()> {
+    let reset = shared.reset.notified();
+    let mut node = TcpStream::connect(node).await?;
+    client.set_nodelay(true)?;
+    node.set_nodelay(true)?;
+    let ((from_client, to_client), (from_node, to_node)) = (client.split(), node.split());
+    tokio::select! {
+        ended = relay_requests(from_client, to_node, &shared) => ended,
+        ended = relay_replies(from_node, to_client, &shared) => ended,
+        () = reset => client.set_zero_linger(),
+    }
+}
+
+async fn relay_requests(mut client: ReadHalf<'_>, mut node: WriteHalf<'_>, shared: &Shared) -> io::Result<()> {
+    // `None` once the bytes have proved not to be CQL, as under TLS.
+    let mut requests = Some(RequestStream::default());
+    let mut chunk = Vec::with_capacity(64 << 10);
+    while client.read_buf(&mut chunk).await? > 0 {
+        requests.take_if(|requests| {
+            requests.feed(&chunk);
+            loop {
+                match requests.next_request() {
+                    Ok(Some(request)) => *shared.counts.lock().requests.entry(request.opcode).or_default() += 1,
+                    other => break other.is_err(),
+                }
+            }
+        });
+        shared.outlast_blackhole().await;
+        node.write_all(&chunk).await?;
+        chunk.clear();
+    }
+    Ok(())
+}
+
+async fn relay_replies(mut node: ReadHalf<'_>, mut client: WriteHalf<'_>, shared: &Shared) -> io::Result<()> {
+    let mut chunk = Vec::with_capacity(64 << 10);
+    while node.read_buf(&mut chunk).await? > 0 {
+        shared.counts.lock().reply_bytes += chunk.len();
+        match shared.outlast_blackhole().await {
+            Forwarding::DropReplies => chunk.clear(),
+            Forwarding::DelayReplies(delay) => tokio::time::sleep(delay).await,
+            Forwarding::Normal | Forwarding::Blackhole => {}
+        }
+        client.write_all(&chunk).await?;
+        chunk.clear();
+    }
+    Ok(())
+}

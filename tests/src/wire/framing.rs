@@ -1,0 +1,208 @@
+//! Envelopes, and how they travel once a connection has started.
+
+use bytes::{Buf, BufMut, BytesMut};
+
+use super::{Malformed, Take, segment};
+
+const HEADER: usize = 9;
+const COMPRESSED: u8 = 0x01;
+
+/// The kind of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the names are the specification's")]
+pub enum Opcode {
+    Startup,
+    Options,
+    Query,
+    Prepare,
+    Execute,
+    Register,
+    Batch,
+    AuthResponse,
+}
+
+impl Opcode {
+    /// Whether the request runs a statement.
+    pub fn is_statement(self) -> bool {
+        matches!(self, Self::Query | Self::Execute | Self::Batch)
+    }
+
+    fn from_code(code: u8) -> Result<Self, Malformed> {
+        Ok(match code {
+            0x01 => Self::Startup,
+            0x05 => Self::Options,
+            0x07 => Self::Query,
+            0x09 => Self::Prepare,
+            0x0A => Self::Execute,
+            0x0B => Self::Register,
+            0x0D => Self::Batch,
+            0x0F => Self::AuthResponse,
+            _ => return Err(format!("{code:#04x} is not a request's opcode")),
+        })
+    }
+}
+
+/// A request's header and its decompressed body.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the names are the specification's")]
+pub struct Envelope {
+    pub version: u8,
+    pub flags: u8,
+    pub stream: i16,
+    pub opcode: Opcode,
+    pub body: Vec<u8>,
+}
+
+/// What a STARTUP settled. The default is what holds before one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Framing {
+    is_segmented: bool,
+    compression: Option<Algorithm>,
+}
+
+impl Framing {
+    /// Puts a response's header before its body, which is compressed if v4 calls for it.
+    pub fn envelope(self, version: u8, mut flags: u8, stream: i16, opcode: u8, mut body: Vec<u8>) -> Vec<u8> {
+        if let Some(algorithm) = self.compression.filter(|_| !self.is_segmented && !body.is_empty()) {
+            body = algorithm.pack(&body);
+            flags |= COMPRESSED;
+        }
+        let mut out = vec![0x80 | version, flags];
+        out.put_i16(stream);
+        out.put_u8(opcode);
+        out.put_u32(body.len() as u32);
+        out.append(&mut body);
+        out
+    }
+
+    /// The bytes on the wire for one envelope, or for several that fit one segment.
+    pub fn wrap(self, envelopes: Vec<u8>) -> Vec<u8> {
+        if !self.is_segmented {
+            return envelopes;
+        }
+        let mut out = Vec::new();
+        for part in envelopes.chunks(segment::MAX_PAYLOAD) {
+            segment::write(part, part.len() == envelopes.len(), self.compression.is_some(), &mut out);
+        }
+        out
+    }
+
+    fn after(startup: &Envelope) -> Result<Self, Malformed> {
+        let is_segmented = startup.version >= 5;
+        let compression = match Take(&startup.body).string_map()?.get("COMPRESSION").map(String::as_str) {
+            None => None,
+            Some("lz4") => Some(Algorithm::Lz4),
+            Some("snappy") if !is_segmented => Some(Algorithm::Snappy),
+            Some(other) => return Err(format!("v{} has no compression named {other}", startup.version)),
+        };
+        Ok(Self { is_segmented, compression })
+    }
+}
+
+/// Cuts what a client sends into requests, changing its framing at STARTUP as the client does.
+#[derive(Debug, Default)]
+pub struct RequestStream {
+    framing: Framing,
+    received: BytesMut,
+    unwrapped: BytesMut,
+}
+
+impl RequestStream {
+    /// Adds bytes from the client.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.received.put_slice(bytes);
+    }
+
+    /// The framing that the client's STARTUP asked for.
+    pub fn framing(&self) -> Framing {
+        self.framing
+    }
+
+    /// The next whole request, if it has arrived.
+    pub fn next_request(&mut self) -> Result<Option<Envelope>, Malformed> {
+        if self.framing.is_segmented {
+            return self.next_in_segments();
+        }
+        let Some(mut envelope) = cut_envelope(&mut self.received)? else { return Ok(None) };
+        if envelope.flags & COMPRESSED != 0 {
+            envelope.body = self.framing.compression.ok_or("compression was not agreed")?.unpack(&envelope.body)?;
+        }
+        if envelope.opcode == Opcode::Startup {
+            if !self.received.is_empty() {
+                return Err("a request was pipelined behind STARTUP".into());
+            }
+            self.framing = Framing::after(&envelope)?;
+        }
+        Ok(Some(envelope))
+    }
+
+    fn next_in_segments(&mut self) -> Result<Option<Envelope>, Malformed> {
+        loop {
+            if let Some(envelope) = cut_envelope(&mut self.unwrapped)? {
+                return Ok(Some(envelope));
+            }
+            let Some(segment) = segment::read(&mut self.received, self.framing.compression.is_some())? else {
+                return Ok(None);
+            };
+            let was_empty = self.unwrapped.is_empty();
+            self.unwrapped.put_slice(&segment.payload);
+            let is_legal = if segment.is_self_contained {
+                was_empty && holds_whole_envelopes(&self.unwrapped)
+            } else {
+                envelope_length(&self.unwrapped).is_some_and(|length| length >= self.unwrapped.len())
+            };
+            if !is_legal {
+                return Err("a segment holds neither whole envelopes nor a part of one".into());
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Algorithm {
+    Lz4,
+    Snappy,
+}
+
+impl Algorithm {
+    fn pack(self, body: &[u8]) -> Vec<u8> {
+        match self {
+            Self::Lz4 => [&(body.len() as u32).to_be_bytes()[..], &lz4_flex::block::compress(body)].concat(),
+            Self::Snappy => snap::raw::Encoder::new().compress_vec(body).expect("a reply is far below 4 GiB"),
+        }
+    }
+
+    fn unpack(self, body: &[u8]) -> Result<Vec<u8>, Malformed> {
+        match self {
+            Self::Lz4 => {
+                let mut body = Take(body);
+                let length = body.unsigned(4)? as usize;
+                lz4_flex::block::decompress(body.0, length).map_err(|error| error.to_string())
+            }
+            Self::Snappy => snap::raw::Decoder::new().decompress_vec(body).map_err(|error| error.to_string()),
+        }
+    }
+}
+
+fn envelope_length(bytes: &[u8]) -> Option<usize> {
+    bytes.get(5..HEADER).map(|mut length| HEADER + length.get_u32() as usize)
+}
+
+fn holds_whole_envelopes(mut bytes: &[u8]) -> bool {
+    while let Some(rest) = envelope_length(bytes).and_then(|length| bytes.get(length..)) {
+        bytes = rest;
+    }
+    bytes.is_empty()
+}
+
+fn cut_envelope(input: &mut BytesMut) -> Result<Option<Envelope>, Malformed> {
+    let Some(length) = envelope_length(input).filter(|&length| length <= input.len()) else { return Ok(None) };
+    let bytes = input.split_to(length);
+    Ok(Some(Envelope {
+        version: bytes[0],
+        flags: bytes[1],
+        stream: i16::from_be_bytes([bytes[2], bytes[3]]),
+        opcode: Opcode::from_code(bytes[4])?,
+        body: bytes[HEADER..].to_vec(),
+    }))
+}
