@@ -1,0 +1,59 @@
+//! What a process has used: CPU time and memory. Memory, and other processes, are read from Linux's `/proc`.
+
+use std::fmt::Display;
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::time::{ClockId, clock_gettime};
+
+/// The CPU time of this process so far, user and system, over all its threads.
+pub fn own_cpu_time() -> Duration {
+    let time = clock_gettime(ClockId::ProcessCPUTime);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// The CPU time of another process so far, user and system, to the nearest 10 ms.
+pub fn cpu_time(pid: u32) -> Result<Duration> {
+    let stat = read(pid, "stat")?;
+    cpu_time_in(&stat).with_context(|| format!("no CPU time in {stat:?}"))
+}
+
+/// The most resident memory that a process has had, in bytes. `process` is an id, or `"self"`.
+pub fn peak_memory(process: impl Display) -> Result<u64> {
+    peak_memory_in(&read(process, "status")?).context("the process reports no peak memory; it may have ended")
+}
+
+fn read(process: impl Display, file: &str) -> Result<String> {
+    let path = format!("/proc/{process}/{file}");
+    fs::read_to_string(&path).with_context(|| format!("cannot read {path}; the benchmarks need Linux"))
+}
+
+fn cpu_time_in(stat: &str) -> Option<Duration> {
+    // The program's name, in parentheses, may itself hold spaces and parentheses.
+    let mut ticks = stat.rsplit_once(')')?.1.split_whitespace().skip(11).map(str::parse::<u64>);
+    Some(Duration::from_millis(10 * (ticks.next()?.ok()? + ticks.next()?.ok()?)))
+}
+
+fn peak_memory_in(status: &str) -> Option<u64> {
+    let size = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(size.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cpu_time_adds_user_and_system_ticks() {
+        let stat = "7 (odd) name) S 1 7 7 0 -1 4194560 900 0 0 0 120 35 9 9 20 0 3 0";
+        assert_eq!(cpu_time_in(stat), Some(Duration::from_millis(1550)));
+        assert_eq!(cpu_time_in("7 (cut) S 1"), None);
+    }
+
+    #[test]
+    fn peak_memory_is_the_high_water_mark() {
+        assert_eq!(peak_memory_in("VmPeak:\t 9000 kB\nVmHWM:\t    2048 kB\nVmRSS:\t 1000 kB\n"), Some(2 << 20));
+        assert_eq!(peak_memory_in("State:\tZ (zombie)\n"), None);
+    }
+}
