@@ -136,7 +136,7 @@ mod tests {
     use crate::ServerError;
 
     fn answer(code: i32, detail: ErrorDetail) -> Error {
-        ServerError { code, message: String::new(), detail }.into()
+        ServerError::new(code, "", detail).into()
     }
 
     fn read_timeout(received: i32, data_present: bool) -> Error {
