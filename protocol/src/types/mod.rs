@@ -1,1 +1,50 @@
 //! CQL types and the Rust values that stand for them.
+//!
+//! [`Encode`] and [`Decode`] convert one cell. [`Values`] binds the markers of a statement, and [`FromRow`] reads a
+//! row. [`Value`] and [`Row`] do the same for programs that learn the schema as they run.
+
+mod captured;
+mod class_name;
+mod collections;
+mod columns;
+mod cql_type;
+mod decimal;
+mod decode;
+mod duration;
+mod elements;
+mod encode;
+mod error;
+mod integers;
+mod literal;
+mod named;
+mod row;
+mod scalars;
+mod temporal;
+mod tuples;
+mod uuid;
+mod value;
+mod values;
+mod varint;
+mod vint;
+
+pub use self::uuid::Uuid;
+pub use captured::Captured;
+pub use columns::{Column, Columns};
+pub use cql_type::{CqlType, UdtType};
+pub use decimal::Decimal;
+pub use decode::Decode;
+pub use duration::CqlDuration;
+pub use encode::{Encode, Encoded, MaybeUnset, Unset};
+pub use error::ValueError;
+pub use integers::Counter;
+pub use row::{Cells, FromRow, Row, RowIter};
+pub use temporal::{Date, Time, Timestamp};
+pub use value::Value;
+pub use values::Values;
+pub use varint::Varint;
+
+/// What the derive macros' output calls. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use super::named::{Named, bind_by_name, write_udt};
+}
