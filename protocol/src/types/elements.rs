@@ -3,7 +3,7 @@
 use super::decode::non_null;
 use super::encode::{wire_int, with_length};
 use super::error::counted;
-use super::{CqlType, Encode, Encoded, ValueError, vint};
+use super::{CqlType, Encode, Encoded, ValueError, order, vint};
 use crate::Reader;
 
 /// The cells of the elements of a list, set or vector, or of a map's keys and values in turn.
@@ -98,10 +98,12 @@ pub(super) fn write_sequence<T: Encode>(
 ) -> Result<Encoded, ValueError> {
     match cql_type {
         CqlType::List(element) | CqlType::Set(element) => {
+            let start = out.len();
             out.extend_from_slice(&wire_int(items.len())?.to_be_bytes());
             for item in items {
                 write_element(&item, element, out)?;
             }
+            order::sort(cql_type, out, start)?;
         }
         CqlType::Vector(element, dimension) if items.len() == *dimension => {
             let packed_size = element.packed_size();
@@ -123,11 +125,13 @@ pub(super) fn write_map<K: Encode, V: Encode>(
     out: &mut Vec<u8>,
 ) -> Result<Encoded, ValueError> {
     let CqlType::Map(key_type, value_type) = cql_type else { return Err(ValueError::mismatch(cql_type)) };
+    let start = out.len();
     out.extend_from_slice(&wire_int(entries.len())?.to_be_bytes());
     for (key, value) in entries {
         write_element(&key, key_type, out)?;
         write_element(&value, value_type, out)?;
     }
+    order::sort(cql_type, out, start)?;
     Ok(Encoded::Bytes)
 }
 

@@ -65,6 +65,11 @@ impl ValueError {
     }
 
     #[cold]
+    pub(super) fn reading_as(self, rust_type: &str) -> Self {
+        self.context(format_args!("cannot read it as {}", without_paths(rust_type)))
+    }
+
+    #[cold]
     pub(super) fn binding(self, marker: &Column, rust_type: &str) -> Self {
         let (name, cql_type, rust_type) = (marker.name(), marker.cql_type(), without_paths(rust_type));
         self.context(format_args!("cannot bind {rust_type} to marker `{name}` of type {cql_type}")).with_column(name)

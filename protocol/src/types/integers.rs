@@ -121,6 +121,6 @@ fn decode_converted<T: TryFrom<i128>>(cql_type: &CqlType, cell: Option<&[u8]>) -
     number.and_then(|number| T::try_from(number).ok()).ok_or_else(|| ValueError::out_of_range(type_name::<T>()))
 }
 
-fn bigint_if_it_fits(number: i128) -> Value {
+pub(super) fn bigint_if_it_fits(number: i128) -> Value {
     i64::try_from(number).map_or_else(|_| Value::Varint(number.into()), Value::BigInt)
 }

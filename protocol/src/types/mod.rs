@@ -14,9 +14,14 @@ mod duration;
 mod elements;
 mod encode;
 mod error;
+mod fields;
+mod foreign;
 mod integers;
+#[cfg(feature = "json")]
+mod json;
 mod literal;
 mod named;
+mod order;
 mod row;
 mod scalars;
 mod temporal;
@@ -24,6 +29,7 @@ mod tuples;
 mod uuid;
 mod value;
 mod values;
+mod variants;
 mod varint;
 mod vint;
 
@@ -37,6 +43,8 @@ pub use duration::CqlDuration;
 pub use encode::{Encode, Encoded, MaybeUnset, Unset};
 pub use error::ValueError;
 pub use integers::Counter;
+#[cfg(feature = "json")]
+pub use json::Json;
 pub use row::{Cells, FromRow, Row, RowIter};
 pub use temporal::{Date, Time, Timestamp};
 pub use value::Value;
@@ -46,5 +54,7 @@ pub use varint::Varint;
 /// What the derive macros' output calls. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use super::named::{Named, bind_by_name, write_udt};
+    pub use super::fields::{Field, RowPlan, check_udt_field, read_udt};
+    pub use super::named::{AsUdt, AsValues, Named, bind_by_name, capture_by_name, udt_value, write_udt};
+    pub use super::variants::{no_variant, variant_number};
 }

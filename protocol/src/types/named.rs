@@ -3,10 +3,22 @@
 use super::elements::write_part;
 use super::error::listing;
 use super::values::bind;
-use super::{Columns, CqlType, Encode, Encoded, Value, ValueError};
+use super::{Captured, Columns, CqlType, Encode, Encoded, Value, ValueError};
 
-/// Values that have names.
-pub trait Named {
+/// Marks the [`Named`] of a struct that derives `Values`.
+#[derive(Debug)]
+pub enum AsValues {}
+
+/// Marks the [`Named`] of a struct that derives `Encode`.
+#[derive(Debug)]
+pub enum AsUdt {}
+
+/// Values that have names. `Role` lets two derives each implement it for one struct.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be flattened",
+    note = "it must be a struct with named fields, and have the same derives as the struct around it"
+)]
+pub trait Named<Role> {
     /// How many values there are.
     fn count(&self) -> usize;
 
@@ -17,7 +29,7 @@ pub trait Named {
     fn entry(&self, index: usize) -> Option<(&str, &dyn Encode)>;
 }
 
-impl<N: AsRef<str>, V: Encode> Named for [(N, V)] {
+impl<Role, N: AsRef<str>, V: Encode> Named<Role> for [(N, V)] {
     fn count(&self) -> usize {
         self.len()
     }
@@ -33,7 +45,11 @@ impl<N: AsRef<str>, V: Encode> Named for [(N, V)] {
 
 /// Appends the value of each marker's name. Every marker needs a value, and every value a marker.
 #[inline]
-pub fn bind_by_name<T: Named + ?Sized>(values: &T, markers: &Columns, out: &mut Vec<u8>) -> Result<(), ValueError> {
+pub fn bind_by_name<T: Named<AsValues> + ?Sized>(
+    values: &T,
+    markers: &Columns,
+    out: &mut Vec<u8>,
+) -> Result<(), ValueError> {
     let mut used = Used::default();
     for marker in markers {
         let value = used.take(values, marker.name()).ok_or_else(|| no_value(marker.name(), marker.cql_type()))?;
@@ -44,7 +60,11 @@ pub fn bind_by_name<T: Named + ?Sized>(values: &T, markers: &Columns, out: &mut 
 }
 
 /// Writes a UDT. Fields with no value are null, so that code goes on working when the type gains one.
-pub fn write_udt<T: Named + ?Sized>(values: &T, cql_type: &CqlType, out: &mut Vec<u8>) -> Result<Encoded, ValueError> {
+pub fn write_udt<T: Named<AsUdt> + ?Sized>(
+    values: &T,
+    cql_type: &CqlType,
+    out: &mut Vec<u8>,
+) -> Result<Encoded, ValueError> {
     let CqlType::Udt(udt) = cql_type else { return Err(ValueError::mismatch(cql_type)) };
     let mut used = Used::default();
     for (name, field_type) in udt.fields() {
@@ -57,20 +77,32 @@ pub fn write_udt<T: Named + ?Sized>(values: &T, cql_type: &CqlType, out: &mut Ve
     }
 }
 
+/// Copies values that bind by name.
+pub fn capture_by_name<T: Named<AsValues>>(values: &T) -> Captured {
+    Captured::named((0..values.count()).filter_map(|index| values.entry(index)))
+}
+
+/// Copies the fields of a UDT.
+pub fn udt_value<T: Named<AsUdt>>(values: &T) -> Result<Value, ValueError> {
+    let fields = (0..values.count()).filter_map(|index| values.entry(index));
+    let copies = fields.map(|(name, value)| Ok((name.into(), value.to_value().map_err(|error| error.in_field(name))?)));
+    copies.collect::<Result<_, _>>().map(Value::Udt)
+}
+
 /// One bit for each value that has been asked for. It spares the common case a second search.
 #[derive(Default)]
 struct Used(u64);
 
 impl Used {
     #[inline]
-    fn take<'v, T: Named + ?Sized>(&mut self, values: &'v T, name: &str) -> Option<&'v dyn Encode> {
+    fn take<'v, Role, T: Named<Role> + ?Sized>(&mut self, values: &'v T, name: &str) -> Option<&'v dyn Encode> {
         let index = values.position(name)?;
         self.0 |= 1 << (index % 64);
         values.entry(index).map(|(_, value)| value)
     }
 
     #[inline]
-    fn first_unused<'v, T: Named + ?Sized>(self, values: &'v T, is_wanted: impl Fn(&str) -> bool) -> Option<&'v str> {
+    fn first_unused<Role, T: Named<Role> + ?Sized>(self, values: &T, is_wanted: impl Fn(&str) -> bool) -> Option<&str> {
         if self.0.count_ones() as usize == values.count() {
             return None;
         }

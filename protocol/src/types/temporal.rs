@@ -61,6 +61,12 @@ impl Date {
     }
 }
 
+impl Time {
+    pub(super) fn is_within_a_day(self) -> bool {
+        (0..NANOSECONDS_A_DAY).contains(&self.0)
+    }
+}
+
 impl TryFrom<SystemTime> for Timestamp {
     type Error = ValueError;
 
@@ -135,7 +141,7 @@ macro_rules! temporal {
 temporal! {
     Timestamp: |Timestamp(milliseconds)| Some(milliseconds), i64::from_be_bytes;
     Date: |date: Date| Some(date.to_wire()), |bytes| i32::from_be_bytes(bytes) ^ i32::MIN;
-    Time: |Time(time)| (0..NANOSECONDS_A_DAY).contains(&time).then_some(time), i64::from_be_bytes;
+    Time: |time: Time| time.is_within_a_day().then_some(time.0), i64::from_be_bytes;
 }
 
 impl Encode for SystemTime {

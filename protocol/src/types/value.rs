@@ -70,7 +70,7 @@ pub enum Value {
     Vector(Vec<Value>),
     /// A `map`.
     Map(Vec<(Value, Value)>),
-    /// A `tuple`. Parts that are missing at the end count as null.
+    /// A `tuple`.
     Tuple(Vec<Value>),
     /// The named fields of a user-defined type. Fields that are missing count as null.
     Udt(Vec<(Arc<str>, Value)>),
@@ -194,15 +194,16 @@ impl Decode<'_> for Value {
     }
 }
 
-/// Reads only the parts that are present: filling in the others would let a few bytes demand a great deal of memory.
+/// A value may end early. The rest is filled with nulls, but only so far, lest a few bytes demand much memory.
 fn read_parts<'a, D, T>(
     cell: Option<&'a [u8]>,
     definitions: &[D],
     read: impl Fn(&D, Option<&'a [u8]>) -> Result<T, ValueError>,
 ) -> Result<Vec<T>, ValueError> {
+    const MAX_FILLED: usize = 16;
     let (mut parts, mut values) = (Parts::new(cell)?, Vec::new());
     for definition in definitions {
-        if parts.is_at_end() {
+        if parts.is_at_end() && definitions.len() - values.len() > MAX_FILLED {
             break;
         }
         values.push(read(definition, parts.next_cell()?)?);

@@ -93,7 +93,8 @@ impl Default for Varint {
 
 impl Ord for Varint {
     fn cmp(&self, other: &Self) -> Ordering {
-        compare(&self.0, &other.0)
+        let signed_length = |number: &Self| number.0.len().cast_signed() * if number.is_negative() { -1 } else { 1 };
+        signed_length(self).cmp(&signed_length(other)).then_with(|| self.0.cmp(&other.0))
     }
 }
 
@@ -191,13 +192,6 @@ pub(super) fn to_i128(bytes: &[u8]) -> Option<i128> {
     let bytes = shortest(bytes);
     let sign = -i128::from(is_negative(bytes));
     (bytes.len() <= 16).then(|| bytes.iter().fold(sign, |number, &byte| number << 8 | i128::from(byte)))
-}
-
-/// Orders two's complement numbers of any lengths.
-pub(super) fn compare(a: &[u8], b: &[u8]) -> Ordering {
-    let (a, b) = (shortest(a), shortest(b));
-    let signed_length = |bytes: &[u8]| bytes.len().cast_signed() * if is_negative(bytes) { -1 } else { 1 };
-    signed_length(a).cmp(&signed_length(b)).then_with(|| a.cmp(b))
 }
 
 /// Drops the leading bytes that only repeat the sign.
