@@ -1,1 +1,24 @@
-//! CQL text.
+//! CQL as text: quoting names, and splitting scripts into statements.
+
+mod lexer;
+mod redact;
+mod script;
+mod shape;
+
+pub(crate) use self::redact::{redact, scrub};
+pub use self::script::{ScriptStatement, is_complete, split};
+pub(crate) use self::shape::{Shape, shape};
+
+/// Quotes the name of a keyspace, table, column or type, so that it is only ever a name in a statement.
+///
+/// A quoted name is case-sensitive. The server keeps a name that was created unquoted in lower case.
+///
+/// ```
+/// use ringwire::cql::quote_identifier;
+///
+/// assert_eq!(quote_identifier("order"), r#""order""#);
+/// assert_eq!(quote_identifier(r#"a "b" c"#), r#""a ""b"" c""#);
+/// ```
+pub fn quote_identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

@@ -1,0 +1,92 @@
+use super::lexer::{Kind, Lexeme, lex};
+
+/// What the driver must know of a statement before the server has seen it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    /// The first keyword in capitals, `BATCH` for a batch, or empty if it is not known.
+    pub(crate) verb: &'static str,
+    pub(crate) has_markers: bool,
+    /// Whether it is a write with an `IF` clause.
+    pub(crate) is_conditional: bool,
+}
+
+const VERBS: [&str; 13] = [
+    "SELECT", "INSERT", "UPDATE", "DELETE", "USE", "CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE", "LIST",
+    "DESCRIBE",
+];
+
+pub(crate) fn shape(text: &str) -> Shape {
+    let mut lexemes = lex(text).peekable();
+    let mut shape = Shape { verb: lexemes.peek().map_or("", verb), has_markers: false, is_conditional: false };
+    let is_write = matches!(shape.verb, "INSERT" | "UPDATE" | "DELETE" | "BATCH");
+    let mut open_braces = 0usize;
+    let mut after_term = false;
+    while let Some(lexeme) = lexemes.next() {
+        match lexeme.text {
+            "?" => shape.has_markers = true,
+            "{" => open_braces += 1,
+            "}" => open_braces = open_braces.saturating_sub(1),
+            // In a map or UDT literal, a colon after a term separates a key from its value.
+            ":" if open_braces > 0 && after_term => {}
+            ":" => shape.has_markers |= lexemes.peek().is_some_and(is_name),
+            _ => shape.is_conditional |= is_write && lexeme.is("IF"),
+        }
+        after_term = lexeme.kind != Kind::Symbol || matches!(lexeme.text, ")" | "]" | "}");
+    }
+    shape
+}
+
+fn verb(first: &Lexeme<'_>) -> &'static str {
+    if first.is("BEGIN") {
+        "BATCH"
+    } else if first.is("DESC") {
+        "DESCRIBE"
+    } else {
+        VERBS.into_iter().find(|verb| first.is(verb)).unwrap_or("")
+    }
+}
+
+fn is_name(lexeme: &Lexeme<'_>) -> bool {
+    lexeme.kind == Kind::QuotedName || lexeme.text.starts_with(char::is_alphabetic)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_verb_is_the_first_keyword() {
+        for (text, verb) in [
+            (" /* a */ -- b\n select*from t", "SELECT"),
+            ("Begin Counter Batch", "BATCH"),
+            ("desc t", "DESCRIBE"),
+            ("selection", ""),
+            ("'SELECT'", ""),
+            ("", ""),
+        ] {
+            assert_eq!(shape(text).verb, verb, "{text}");
+        }
+    }
+
+    #[test]
+    fn markers_are_told_from_other_punctuation() {
+        for term in ["?", ":a", ": \"A b\"", "{'k': :v}", "{:k: 1}", "{f::v}", "{1: [:v]}", "{} LIMIT :n"] {
+            assert!(shape(&format!("UPDATE t SET c = {term}")).has_markers, "{term}");
+        }
+        for term in
+            ["'?:a'", "\"?\"", "$$?$$", "1 -- ?", "{f:true}", "{'k':now()}", "{(1):null}", "P0000-00-00T01:02:03"]
+        {
+            assert!(!shape(&format!("UPDATE t SET c = {term}")).has_markers, "{term}");
+        }
+    }
+
+    #[test]
+    fn only_writes_are_conditional() {
+        for text in ["INSERT INTO t (a) VALUES (1) if not exists", "BEGIN BATCH DELETE FROM t IF a=1 APPLY BATCH"] {
+            assert!(shape(text).is_conditional, "{text}");
+        }
+        for text in ["CREATE TABLE IF NOT EXISTS t", "UPDATE t SET \"if\" = 'IF', if_a = 1 /* IF */"] {
+            assert!(!shape(text).is_conditional, "{text}");
+        }
+    }
+}

@@ -1,0 +1,32 @@
+use std::collections::{BTreeMap, HashMap};
+
+/// How a keyspace is replicated.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Strategy {
+    Simple(usize),
+    /// The replication factor of each datacenter.
+    NetworkTopology(BTreeMap<String, usize>),
+    /// Local to each node, or unknown to us: no node is a better coordinator than another.
+    Other,
+}
+
+impl Strategy {
+    /// Reads the `replication` column of `system_schema.keyspaces`.
+    pub(crate) fn parse(options: &HashMap<String, String>) -> Self {
+        let class = options.get("class").map_or("", String::as_str);
+        match class.strip_prefix("org.apache.cassandra.locator.").unwrap_or(class) {
+            "SimpleStrategy" => {
+                options.get("replication_factor").and_then(|text| factor(text)).map_or(Self::Other, Self::Simple)
+            }
+            "NetworkTopologyStrategy" => Self::NetworkTopology(
+                options.iter().filter_map(|(datacenter, text)| Some((datacenter.clone(), factor(text)?))).collect(),
+            ),
+            _ => Self::Other,
+        }
+    }
+}
+
+/// `3/1` is three replicas, of which one is transient. All three are placed, and any can coordinate.
+fn factor(text: &str) -> Option<usize> {
+    text.split('/').next()?.trim().parse().ok()
+}
