@@ -1,0 +1,50 @@
+use std::env;
+use std::sync::LazyLock;
+
+use ringwire_local::{LocalCluster, Result};
+
+/// A Cassandra 5.0 node with no login, which other tests use at the same time.
+#[derive(Debug)]
+pub struct SharedNode {
+    url: String,
+    _cluster: Option<LocalCluster>,
+}
+
+impl SharedNode {
+    /// The node's URL. It has no keyspace and no options, so both can be appended.
+    pub fn url(&self) -> String {
+        self.url.clone()
+    }
+
+    fn find_or_start() -> Result<Self> {
+        if let Some(url) = env::var("RINGWIRE_TEST_URL").ok().filter(|url| !url.is_empty()) {
+            return Ok(Self { url: url.trim_end_matches('/').to_owned(), _cluster: None });
+        }
+        let cluster = LocalCluster::builder().heap_mb(1536).start()?;
+        Ok(Self { url: cluster.url(), _cluster: Some(cluster) })
+    }
+}
+
+/// The node that `RINGWIRE_TEST_URL` names, or else one that this program starts. The first call blocks until it is up.
+#[track_caller]
+pub fn node() -> &'static SharedNode {
+    static NODE: LazyLock<Result<SharedNode>> = LazyLock::new(SharedNode::find_or_start);
+    started(&NODE)
+}
+
+/// Three Cassandra 5.0 nodes in `dc1`: two in `rack1` and one in `rack2`. The first call blocks until they are up.
+#[track_caller]
+pub fn three_nodes() -> &'static LocalCluster {
+    static CLUSTER: LazyLock<Result<LocalCluster>> =
+        LazyLock::new(|| LocalCluster::builder().nodes(2).rack("dc1", "rack2", 1).start());
+    started(&CLUSTER)
+}
+
+/// A failure is kept, so that every test that needs the cluster reports its cause.
+#[track_caller]
+fn started<T>(outcome: &Result<T>) -> &T {
+    match outcome {
+        Ok(cluster) => cluster,
+        Err(error) => panic!("cannot start Cassandra: {error}"),
+    }
+}
