@@ -1,6 +1,7 @@
 //! Reading the fields of a derived struct from a row or a UDT, by name.
 
 use std::any::type_name;
+use std::array::from_fn;
 
 use super::elements::Parts;
 use super::error::listing;
@@ -25,8 +26,18 @@ pub struct RowPlan<const N: usize> {
     /// For each field, its column or `MISSING`.
     columns: [usize; N],
     /// The fields, in the order of their columns.
-    order: [usize; N],
+    steps: [Step; N],
+    /// The unwanted columns at the end of a row.
+    skip_last: usize,
     is_exact: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    /// The unwanted columns before this one.
+    skip: usize,
+    /// The field that the column feeds, or `MISSING`.
+    field: usize,
 }
 
 const MISSING: usize = usize::MAX;
@@ -35,13 +46,10 @@ impl<const N: usize> RowPlan<N> {
     /// Finds each field's column. Columns that no field asks for are skipped.
     #[inline]
     pub fn new(fields: &[Field; N], columns: &Columns) -> Result<Self, ValueError> {
-        let identity = std::array::from_fn(|index| index);
         let is_exact = columns.iter().map(Column::name).eq(fields.iter().map(|field| field.name));
-        let mut plan = Self { columns: identity, order: identity, is_exact };
-        if !is_exact {
-            locate(fields, columns, &mut plan.columns, &mut plan.order)?;
-        }
-        Ok(plan)
+        let (mut found, mut steps) = (from_fn(|field| field), from_fn(|field| Step { skip: 0, field }));
+        let skip_last = if is_exact { 0 } else { locate(fields, columns, &mut found, &mut steps)? };
+        Ok(Self { columns: found, steps, skip_last, is_exact })
     }
 
     /// Checks that a field's type suits its column, if it has one.
@@ -61,15 +69,13 @@ impl<const N: usize> RowPlan<N> {
     #[inline(always)]
     pub fn gather<'a>(&self, cells: &mut Cells<'a>) -> Result<[Option<&'a [u8]>; N], ValueError> {
         let mut found = [None; N];
-        let mut order = self.order.iter();
-        let mut wanted = order.next();
-        for column in 0..cells.columns().len() {
-            let cell = cells.read_bytes()?;
-            if let Some(&field) = wanted.filter(|&&field| self.columns[field] == column) {
-                found[field] = cell;
-                wanted = order.next();
+        for Step { skip, field } in self.steps {
+            skip_cells(cells, skip)?;
+            if let Some(cell) = found.get_mut(field) {
+                *cell = cells.read_bytes()?;
             }
         }
+        skip_cells(cells, self.skip_last)?;
         Ok(found)
     }
 
@@ -97,12 +103,28 @@ impl<const N: usize> RowPlan<N> {
     }
 }
 
-fn locate(fields: &[Field], columns: &Columns, found: &mut [usize], order: &mut [usize]) -> Result<(), ValueError> {
+/// Fills in a plan, and gives the number of columns after the last that is wanted.
+fn locate(fields: &[Field], columns: &Columns, found: &mut [usize], steps: &mut [Step]) -> Result<usize, ValueError> {
     for (field, found) in fields.iter().zip(&mut *found) {
         let column = columns.position(field.name).or(field.has_default.then_some(MISSING));
         *found = column.ok_or_else(|| no_column(field, columns))?;
     }
-    order.sort_unstable_by_key(|&field| found[field]);
+    steps.sort_unstable_by_key(|step| found[step.field]);
+    let mut next_column = 0;
+    for step in steps {
+        match found[step.field] {
+            MISSING => step.field = MISSING,
+            column => (step.skip, next_column) = (column - next_column, column + 1),
+        }
+    }
+    Ok(columns.len() - next_column)
+}
+
+#[inline(always)]
+fn skip_cells(cells: &mut Cells<'_>, count: usize) -> Result<(), ValueError> {
+    for _ in 0..count {
+        cells.read_bytes()?;
+    }
     Ok(())
 }
 

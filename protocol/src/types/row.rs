@@ -39,13 +39,13 @@ impl<'a> Cells<'a> {
     }
 
     /// Decodes the next cell, which belongs to `column`.
-    #[inline]
+    #[inline(always)]
     pub fn read<T: Decode<'a>>(&mut self, column: &Column) -> Result<T, ValueError> {
         decode_column(column, self.read_bytes()?)
     }
 
     /// The bytes of the next cell, or `None` if it is null.
-    #[inline]
+    #[inline(always)]
     pub fn read_bytes(&mut self) -> Result<Option<&'a [u8]>, ValueError> {
         Ok(self.reader.bytes()?)
     }
@@ -89,7 +89,8 @@ impl<'a, T: FromRow<'a>> RowIter<'a, T> {
 impl<'a, T: FromRow<'a>> Iterator for RowIter<'a, T> {
     type Item = Result<T, ValueError>;
 
-    #[inline]
+    // Inlined whole into the caller's loop, a row and the place in the page stay in registers.
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         self.left = self.left.checked_sub(1)?;
         let row_start = self.rest();
@@ -175,7 +176,7 @@ pub(super) fn check_column<'a, T: Decode<'a>>(column: &Column) -> Result<(), Val
     T::check_type(column.cql_type()).map_err(|error| error.reading(column, type_name::<T>()))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn decode_column<'a, T: Decode<'a>>(column: &Column, cell: Option<&'a [u8]>) -> Result<T, ValueError> {
     T::decode_cell(column.cql_type(), cell).map_err(|error| error.reading(column, type_name::<T>()))
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
+use ascii::AsciiStr;
 use bytes::Bytes;
 
 use super::decode::{decode_via, exactly, non_null, require};
@@ -120,8 +121,21 @@ impl<'a: 'text, 'text> Decode<'a> for &'text str {
 
     #[inline]
     fn decode_cell(_: &CqlType, cell: Option<&'a [u8]>) -> Result<Self, ValueError> {
-        str::from_utf8(non_null(cell)?).map_err(|_| ValueError::new("the text is not UTF-8"))
+        as_text(non_null(cell)?).ok_or_else(|| ValueError::new("the text is not UTF-8"))
     }
+}
+
+/// With `str::from_utf8`, checking text takes half the time of decoding a typical page.
+#[inline]
+fn as_text(bytes: &[u8]) -> Option<&str> {
+    /// Below this length, `simdutf8` falls back on the standard library.
+    const SHORT: usize = 64;
+    if bytes.len() < SHORT
+        && let Ok(ascii) = AsciiStr::from_ascii(bytes)
+    {
+        return Some(ascii.as_str());
+    }
+    simdutf8::basic::from_utf8(bytes).ok()
 }
 
 impl Encode for [u8] {

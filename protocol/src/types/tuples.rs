@@ -37,7 +37,7 @@ macro_rules! tuple {
                 Ok(())
             }
 
-            #[inline]
+            #[inline(always)]
             fn decode((): &(), cells: &mut Cells<'a>) -> Result<Self, ValueError> {
                 let columns: &[Column] = cells.columns();
                 if columns.len() != $length {

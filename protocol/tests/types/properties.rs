@@ -66,6 +66,13 @@ proptest! {
     }
 
     #[test]
+    fn text_is_valid_utf8(text in "[a-z]{0,100}é?", at: Index, byte: u8) {
+        let mut bytes = text.into_bytes();
+        bytes.insert(at.index(bytes.len() + 1), byte);
+        assert_eq!(decode::<&str>(&bytes, &CqlType::Text).ok(), str::from_utf8(&bytes).ok());
+    }
+
+    #[test]
     fn varints_are_ordered_as_numbers(a: i128, b: i128, shift in 0..128u32) {
         assert_eq!(Varint::from(a >> shift).cmp(&Varint::from(b >> shift)), (a >> shift).cmp(&(b >> shift)));
     }
