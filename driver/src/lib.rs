@@ -8,6 +8,8 @@ pub mod cql;
 pub mod documents;
 #[cfg(feature = "endpoint")]
 pub mod endpoint;
+mod error;
+pub mod net;
 mod ring;
 pub mod scan;
 pub mod schema;
@@ -15,4 +17,8 @@ pub mod schema;
 pub mod tls;
 pub mod trace;
 
+pub use error::{Error, ErrorKind, Result};
 pub use ringwire_protocol::types;
+pub use ringwire_protocol::{
+    Compression, Consistency, ErrorDetail, ProtocolVersion, SerialConsistency, ServerError, WriteType,
+};
