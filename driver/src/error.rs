@@ -196,12 +196,21 @@ impl Error {
         Self::new(ErrorKind::Closed, "the session is closed")
     }
 
+    /// A panic in a task, which can only come from a user's policy, goes on in whoever awaits it.
+    pub(crate) fn from_task(cause: tokio::task::JoinError) -> Self {
+        match cause.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            Err(_) => Self::new(ErrorKind::Closed, "the session's runtime has shut down"),
+        }
+    }
+
     /// One error for attempts that all failed: of their own kind if they agree, as on a wrong password.
     pub(crate) fn all_failed(message: &str, mut attempts: Vec<Error>) -> Self {
         if attempts.len() == 1 {
             return attempts.remove(0);
         }
-        let common = attempts.first().map(Error::kind).filter(|&kind| attempts.iter().all(|error| error.kind() == kind));
+        let common =
+            attempts.first().map(Error::kind).filter(|&kind| attempts.iter().all(|error| error.kind() == kind));
         Self::new(common.unwrap_or(ErrorKind::NoNodes), message).after(attempts)
     }
 

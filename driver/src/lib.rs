@@ -1,24 +1,61 @@
 //! An asynchronous driver for Apache Cassandra, with JSON document collections.
+//!
+//! ```no_run
+//! # async fn example() -> ringwire::Result<()> {
+//! use ringwire::{Consistency, Session};
+//!
+//! let session = Session::connect("cassandra://127.0.0.1:9042/shop?local_dc=dc1").await?;
+//!
+//! // Text with values is prepared once, cached and routed to a replica.
+//! session.execute("INSERT INTO urls (code, long_url) VALUES (?, ?)", ("x7", "https://example.org")).await?;
+//!
+//! let find = session.prepare("SELECT code, long_url FROM urls WHERE code = ?").await?;
+//! let rows = session.execute(&find, ("x7",)).consistency(Consistency::LocalQuorum).page_size(100).await?;
+//! for row in rows.decode::<(&str, &str)>()? {
+//!     let (code, long_url) = row?;
+//!     println!("{code} leads to {long_url}");
+//! }
+//! session.close().await;
+//! # Ok(()) }
+//! ```
+//!
+//! Start at [`Session`]. Its one verb, [`execute`](Session::execute), gives a [`Request`], which has the options.
 #![forbid(unsafe_code)]
 
 pub mod auth;
 pub mod bulk;
+pub mod cluster;
+mod connection;
 pub mod cql;
 #[cfg(feature = "documents")]
 pub mod documents;
 #[cfg(feature = "endpoint")]
 pub mod endpoint;
 mod error;
+pub mod metrics;
 pub mod net;
+pub mod policy;
+mod pool;
 mod ring;
 pub mod scan;
 pub mod schema;
+mod session;
 #[cfg(feature = "tls")]
 pub mod tls;
 pub mod trace;
+mod util;
 
 pub use error::{Error, ErrorKind, Result};
+pub use pool::PoolSettings;
+#[cfg(feature = "derive")]
+pub use ringwire_derive::{Decode, Encode, FromRow, Values};
+pub use ringwire_protocol::token::Token;
 pub use ringwire_protocol::types;
+pub use ringwire_protocol::types::{Decode, Encode, FromRow, Row, Uuid, Value, Values};
 pub use ringwire_protocol::{
     Compression, Consistency, ErrorDetail, ProtocolVersion, SerialConsistency, ServerError, WriteType,
+};
+pub use session::{
+    Batch, Cursor, Execution, Pages, Pending, Prepared, Profile, Request, RowStream, Rows, Session, SessionBuilder,
+    Statement,
 };

@@ -26,13 +26,28 @@ pub enum Request<'a> {
     Startup(&'a [(&'a str, &'a str)]),
     AuthResponse(&'a [u8]),
     Register(&'a [&'a str]),
-    Query { text: &'a str, parameters: Parameters<'a> },
+    Query {
+        text: &'a str,
+        parameters: Parameters<'a>,
+    },
     /// The keyspace is sent on v5 only.
-    Prepare { text: &'a str, keyspace: Option<&'a str> },
+    Prepare {
+        text: &'a str,
+        keyspace: Option<&'a str>,
+    },
     /// The result metadata's id is sent on v5 only.
-    Execute { id: &'a [u8], result_id: &'a [u8], parameters: Parameters<'a> },
+    Execute {
+        id: &'a [u8],
+        result_id: &'a [u8],
+        parameters: Parameters<'a>,
+    },
     /// `statements` are written by [`BatchEntry::write`]. Values and paging in `parameters` do not apply.
-    Batch { kind: BatchKind, count: u16, statements: &'a [u8], parameters: Parameters<'a> },
+    Batch {
+        kind: BatchKind,
+        count: u16,
+        statements: &'a [u8],
+        parameters: Parameters<'a>,
+    },
 }
 
 /// How a statement is to be run.

@@ -49,7 +49,8 @@ pub(crate) fn split_first(wire: &[u8], is_lz4: bool) -> Result<Option<(Segment<'
     if crc32(payload) != checksum {
         return Err(ProtocolError::new("a segment's payload fails its checksum"));
     }
-    let (plain_length, whole) = if is_lz4 { ((bits >> 17) as usize & MAX_PAYLOAD, bits >> 34) } else { (0, bits >> 17) };
+    let (plain_length, whole) =
+        if is_lz4 { ((bits >> 17) as usize & MAX_PAYLOAD, bits >> 34) } else { (0, bits >> 17) };
     Ok(Some((Segment { payload, plain_length, is_self_contained: whole & 1 == 1 }, rest)))
 }
 

@@ -27,7 +27,13 @@ pub enum ErrorDetail {
     /// Too few replicas answered a read in time.
     ReadTimeout { consistency: Consistency, received: i32, required: i32, data_present: bool },
     /// Too few replicas acknowledged a write in time.
-    WriteTimeout { consistency: Consistency, received: i32, required: i32, write_type: WriteType, contentions: Option<u16> },
+    WriteTimeout {
+        consistency: Consistency,
+        received: i32,
+        required: i32,
+        write_type: WriteType,
+        contentions: Option<u16>,
+    },
     /// Replicas failed a read. `reasons` has each one's address and reason code, on v5 only.
     ReadFailure {
         consistency: Consistency,

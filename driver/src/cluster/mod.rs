@@ -1,0 +1,23 @@
+//! What a session knows of its cluster: the nodes, the ring, and changes to them.
+
+mod agreement;
+mod control;
+mod discovery;
+mod events;
+mod membership;
+mod monitor;
+mod node;
+mod route;
+mod snapshot;
+mod system_table;
+mod topology;
+
+pub(crate) use self::control::ContactPoint;
+pub use self::events::{NodeEvent, NodeEvents};
+pub use self::node::{Distance, Node};
+pub use self::route::Route;
+pub(crate) use self::snapshot::KeyspaceKey;
+pub use self::snapshot::{Cluster, Replicas};
+pub(crate) use self::topology::{Hooks, Settings, Topology, Translator};
+pub use crate::connection::Latency;
+pub use crate::pool::NodeStatus;

@@ -1,0 +1,201 @@
+//! The live view of a cluster, which a session reads and its monitor keeps current.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use futures::future::join_all;
+use parking_lot::Mutex;
+use ringwire_protocol::event::{Event, SchemaChange};
+use tokio::sync::{Notify, broadcast, mpsc, oneshot};
+
+use super::monitor::{self, Answer};
+use super::{Cluster, ContactPoint, Distance, Node, NodeEvent, NodeEvents};
+use crate::connection::Connector;
+use crate::pool::PoolSettings;
+use crate::types::Uuid;
+use crate::util::Backoff;
+use crate::{Error, ErrorKind, ProtocolVersion, Result};
+
+const EVENT_BACKLOG: usize = 256;
+const REFRESH_BACKLOG: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) contact_points: Vec<ContactPoint>,
+    pub(crate) local_dc: Option<String>,
+    pub(crate) protocol: Option<ProtocolVersion>,
+    pub(crate) local_pool: PoolSettings,
+    pub(crate) remote_pool: PoolSettings,
+    pub(crate) reconnection: Backoff,
+    pub(crate) refresh_interval: Duration,
+    pub(crate) event_debounce: Duration,
+    pub(crate) schema_agreement_timeout: Duration,
+    pub(crate) translator: Translator,
+}
+
+#[derive(Clone)]
+pub(crate) struct Translator(pub(crate) Arc<dyn Fn(SocketAddr) -> SocketAddr + Send + Sync>);
+
+impl fmt::Debug for Translator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Translator")
+    }
+}
+
+/// What the layers above decide, or want to hear of.
+pub(crate) struct Hooks {
+    pub(crate) distance: Box<dyn Fn(&Node) -> Distance + Send + Sync>,
+    pub(crate) on_schema_change: Box<dyn Fn(&SchemaChange) + Send + Sync>,
+}
+
+pub(crate) struct Topology {
+    pub(crate) cluster: ArcSwap<Cluster>,
+    pub(crate) connector: Arc<Connector>,
+    pub(super) settings: Settings,
+    pub(super) hooks: Hooks,
+    pub(super) version: OnceLock<ProtocolVersion>,
+    pub(super) control_node: Mutex<Option<Uuid>>,
+    /// Nodes that were last said to be down, by their pools or else by the cluster.
+    pub(super) down: Mutex<HashSet<Uuid>>,
+    /// Asks the monitor for a refresh, after the debounce.
+    pub(super) outdated: Notify,
+    pub(super) has_ring_event: AtomicBool,
+    schema_epoch: AtomicU64,
+    events: broadcast::Sender<NodeEvent>,
+    refreshes: mpsc::Sender<Answer>,
+}
+
+impl Topology {
+    /// Finds the cluster and starts its pools, which may still be connecting.
+    pub(crate) async fn connect(settings: Settings, connector: Arc<Connector>, hooks: Hooks) -> Result<Arc<Self>> {
+        let (refreshes, requests) = mpsc::channel(REFRESH_BACKLOG);
+        let topology = Arc::new(Self {
+            cluster: ArcSwap::from_pointee(Cluster::empty()),
+            connector,
+            settings,
+            hooks,
+            version: OnceLock::new(),
+            control_node: Mutex::new(None),
+            down: Mutex::default(),
+            outdated: Notify::new(),
+            has_ring_event: AtomicBool::new(false),
+            schema_epoch: AtomicU64::new(0),
+            events: broadcast::Sender::new(EVENT_BACKLOG),
+            refreshes,
+        });
+        monitor::start(topology.clone(), requests).await?;
+        Ok(topology)
+    }
+
+    pub(crate) fn snapshot(&self) -> Cluster {
+        Cluster::clone(&self.cluster.load())
+    }
+
+    #[inline]
+    pub(crate) fn version(&self) -> ProtocolVersion {
+        self.version.get().copied().unwrap_or(ProtocolVersion::V4)
+    }
+
+    pub(crate) fn control_node(&self) -> Option<Uuid> {
+        *self.control_node.lock()
+    }
+
+    pub(crate) fn events(&self) -> NodeEvents {
+        NodeEvents::new(self.events.subscribe(), self.connector.tasks.stop_signal())
+    }
+
+    pub(crate) fn schema_epoch(&self) -> u64 {
+        self.schema_epoch.load(Relaxed)
+    }
+
+    pub(crate) fn doubt_schema(&self) {
+        self.schema_epoch.fetch_add(1, Relaxed);
+    }
+
+    /// Reads the system tables again, now.
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        let (answer, outcome) = oneshot::channel();
+        self.refreshes.send(answer).await.map_err(|_| Error::closed())?;
+        outcome.await.unwrap_or_else(|_| Err(Error::closed()))
+    }
+
+    /// Moves every pooled connection to `keyspace`. One that will not follow is closed, and so replaced.
+    pub(crate) async fn use_keyspace(&self, keyspace: &str) {
+        let _exclusive = self.connector.keyspace_gate.write().await;
+        self.connector.keyspace.store(Some(Arc::new(keyspace.to_owned())));
+        let pools: Vec<_> = self.snapshot().nodes().iter().map(|node| node.pool().connections()).collect();
+        let mut switches = Vec::new();
+        for connection in pools.iter().flat_map(|connections| connections.all()) {
+            switches.push(async move {
+                if let Err(error) = self.connector.use_keyspace(connection, keyspace).await {
+                    connection.close(Error::new(ErrorKind::Connection, error.message()).context("USE failed"));
+                }
+            });
+        }
+        join_all(switches).await;
+    }
+
+    pub(crate) fn on_schema_change(&self, change: &SchemaChange) {
+        self.doubt_schema();
+        (self.hooks.on_schema_change)(change);
+    }
+
+    pub(super) fn on_event(&self, event: Event) {
+        match event {
+            Event::Schema(change) => {
+                self.on_schema_change(&change);
+                if change.target == "KEYSPACE" {
+                    self.outdated.notify_one();
+                }
+            }
+            Event::Topology(_) => self.on_ring_event(),
+            Event::Up(address) => {
+                self.on_gossip(address, true);
+                self.on_ring_event();
+            }
+            Event::Down(address) => self.on_gossip(address, false),
+            Event::Unknown => {}
+        }
+    }
+
+    pub(super) fn on_reachable(&self, host_id: Uuid, is_reachable: bool) {
+        let is_news = self.mark(host_id, is_reachable);
+        if let Some(node) = self.snapshot().node(host_id).filter(|_| is_news).cloned() {
+            self.announce(if is_reachable { NodeEvent::Up(node) } else { NodeEvent::Down(node) });
+            // It may have moved or been upgraded, and the control connection may have gone with it.
+            self.outdated.notify_one();
+        }
+    }
+
+    pub(super) fn announce(&self, event: NodeEvent) {
+        // Nobody may be listening.
+        let _ = self.events.send(event);
+    }
+
+    /// Where the session has a pool, that is a better witness than the node's peers, so gossip only makes it dial.
+    fn on_gossip(&self, address: SocketAddr, is_up: bool) {
+        let cluster = self.snapshot();
+        let on_host = cluster.nodes().iter().filter(|node| node.info().advertised.ip() == address.ip());
+        match on_host.min_by_key(|node| node.info().advertised != address) {
+            Some(node) if node.distance() == Distance::Ignored => _ = self.mark(node.host_id(), is_up),
+            Some(node) if is_up => node.pool().report_up(),
+            _ => {}
+        }
+    }
+
+    fn on_ring_event(&self) {
+        self.has_ring_event.store(true, Relaxed);
+        self.outdated.notify_one();
+    }
+
+    /// Returns whether this is news.
+    fn mark(&self, host_id: Uuid, is_up: bool) -> bool {
+        let mut down = self.down.lock();
+        if is_up { down.remove(&host_id) } else { down.insert(host_id) }
+    }
+}

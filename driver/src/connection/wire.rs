@@ -1,0 +1,108 @@
+//! A transport with its framing and buffers: envelopes in, replies out.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use ringwire_protocol::framing::{Decoder, Encoder, MAX_UNIT};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::Instant;
+
+use super::Reply;
+use crate::net::Transport;
+use crate::{Compression, Error, ErrorKind, ProtocolVersion, Result};
+
+const MIN_INPUT: usize = 16 << 10;
+const MAX_INPUT: usize = 256 << 10;
+const _: () = assert!(MAX_INPUT > MAX_UNIT);
+/// An output buffer that a burst has grown past this is freed.
+pub(super) const MAX_KEPT_OUTPUT: usize = 1 << 20;
+
+pub(super) struct Wire {
+    transport: Box<dyn Transport>,
+    decoder: Decoder,
+    encoder: Encoder,
+    input: Vec<u8>,
+    filled: usize,
+    output: Vec<u8>,
+    written: usize,
+    needs_flush: bool,
+}
+
+impl Wire {
+    pub(super) fn new(transport: Box<dyn Transport>, decoder: Decoder) -> Self {
+        let encoder = Encoder::new(ProtocolVersion::V4, Compression::None);
+        let input = vec![0; MIN_INPUT];
+        Self { transport, decoder, encoder, input, filled: 0, output: Vec::new(), written: 0, needs_flush: false }
+    }
+
+    /// Switches on the framing that follows the reply to STARTUP.
+    pub(super) fn start(&mut self, version: ProtocolVersion, compression: Compression) {
+        self.encoder = Encoder::new(version, compression);
+        self.decoder.started();
+    }
+
+    /// Reads once, and returns how many bytes came and when. Replies that precede an error are still handed over.
+    pub(super) fn poll_receive(
+        &mut self,
+        cx: &mut Context,
+        replies: &mut Vec<Reply>,
+    ) -> Poll<Result<(usize, Instant)>> {
+        let mut room = ReadBuf::new(&mut self.input[self.filled..]);
+        ready!(Pin::new(&mut self.transport).poll_read(cx, &mut room)).map_err(broken)?;
+        let (length, received) = (room.filled().len(), Instant::now());
+        if length == 0 {
+            return Poll::Ready(Err(Error::new(ErrorKind::Connection, "the node closed the connection")));
+        }
+        let end = self.filled + length;
+        let deliver =
+            |header, body: std::borrow::Cow<[u8]>| replies.push(Reply { header, body: body.into(), received });
+        let used = self.decoder.decode(&self.input[..end], deliver)?;
+        self.input.copy_within(used..end, 0);
+        self.filled = end - used;
+        if end == self.input.len() {
+            self.input.resize((end * 4).min(MAX_INPUT), 0);
+        }
+        Poll::Ready(Ok((length, received)))
+    }
+
+    /// Frames `envelopes` for sending and leaves it empty. Returns how many bytes that adds.
+    pub(super) fn queue(&mut self, envelopes: &mut Vec<u8>) -> usize {
+        let before = self.output.len();
+        self.encoder.encode(envelopes, &mut self.output);
+        self.output.len() - before
+    }
+
+    /// Writes what is queued, and flushes it, as TLS would otherwise hold on to it.
+    pub(super) fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        while self.written < self.output.len() {
+            let unwritten = &self.output[self.written..];
+            match ready!(Pin::new(&mut self.transport).poll_write(cx, unwritten)).map_err(broken)? {
+                0 => return Poll::Ready(Err(broken(io::ErrorKind::WriteZero.into()))),
+                length => self.written += length,
+            }
+            self.needs_flush = true;
+        }
+        if self.needs_flush {
+            ready!(Pin::new(&mut self.transport).poll_flush(cx)).map_err(broken)?;
+            (self.written, self.needs_flush) = (0, false);
+            self.output.clear();
+            self.output.shrink_to(MAX_KEPT_OUTPUT);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Says goodbye if that can be done without waiting, which spares a TLS server an error in its log.
+    pub(super) fn shut_down(&mut self, cx: &mut Context<'_>) {
+        let _ = Pin::new(&mut self.transport).poll_shutdown(cx);
+    }
+}
+
+#[cold]
+fn broken(cause: io::Error) -> Error {
+    #[cfg(feature = "tls")]
+    if let Some(error) = crate::tls::explain(&cause) {
+        return error;
+    }
+    Error::new(ErrorKind::Connection, format!("the connection broke: {cause}")).with_source(cause)
+}

@@ -1,0 +1,138 @@
+//! What [`Session::state`](crate::Session::state) reports.
+
+mod counters;
+
+use std::net::SocketAddr;
+
+pub(crate) use self::counters::Counters;
+use crate::cluster::{Distance, Node, NodeStatus};
+pub use crate::connection::Histogram;
+use crate::types::Uuid;
+use crate::{Error, ErrorKind, ProtocolVersion};
+
+/// A session's pools and counters at one moment. Counters run from when it connected.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct State {
+    /// The cluster's name.
+    pub cluster_name: String,
+    /// The data centre that the session counts as local.
+    pub local_dc: String,
+    /// The protocol version in use.
+    pub protocol_version: ProtocolVersion,
+    /// Whether the session has been closed.
+    pub is_closed: bool,
+    /// Every known node, in the order of their host ids.
+    pub nodes: Vec<NodeState>,
+    /// How many errors of each kind reached the application.
+    pub errors: Vec<(ErrorKind, u64)>,
+    /// Attempts that a retry policy asked for and the budget allowed.
+    pub retries: u64,
+    /// Retries and speculative attempts that the budget refused.
+    pub retries_denied: u64,
+    /// Speculative attempts.
+    pub speculations: u64,
+    /// Speculative attempts that gave the result.
+    pub speculations_won: u64,
+    /// The cache of prepared statements.
+    pub prepared_cache: CacheState,
+}
+
+/// One node and its pool. Counters start again when the node changes its address.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NodeState {
+    /// The id that stays with the node when its address changes.
+    pub host_id: Uuid,
+    /// The address that the session dials.
+    pub address: SocketAddr,
+    /// The name of its data centre.
+    pub datacenter: String,
+    /// The name of its rack.
+    pub rack: String,
+    /// The version of Cassandra that it runs.
+    pub release_version: String,
+    /// Which pool settings it has.
+    pub distance: Distance,
+    /// Whether it can take requests.
+    pub status: NodeStatus,
+    /// Whether it also has the control connection, which no other figure here includes.
+    pub is_control: bool,
+    /// Connections that take requests.
+    pub connections: usize,
+    /// Connections that are open but take no new requests.
+    pub retiring_connections: usize,
+    /// Requests that it has yet to answer, orphans included.
+    pub in_flight: usize,
+    /// How many requests its connections can have in flight.
+    pub capacity: usize,
+    /// Requests that wait for room on a connection.
+    pub queued: usize,
+    /// Requests in flight whose callers have given up.
+    pub orphans: usize,
+    /// Requests sent to it.
+    pub requests: u64,
+    /// Bytes sent to it, before TLS.
+    pub bytes_sent: u64,
+    /// Bytes received from it, after TLS.
+    pub bytes_received: u64,
+    /// Connections opened to it.
+    pub connections_opened: u64,
+    /// How long its replies took, without any time in the queue.
+    pub latency: Histogram,
+    /// Why a connection was last lost, refused or avoided.
+    pub last_error: Option<Error>,
+}
+
+/// The cache of prepared statements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CacheState {
+    /// How many statements it holds.
+    pub entries: usize,
+    /// How many it may hold.
+    pub capacity: usize,
+    /// Look-ups that found their text.
+    pub hits: u64,
+    /// Texts that had to be prepared.
+    pub misses: u64,
+    /// Statements prepared again for a node that did not know them.
+    pub reprepares: u64,
+}
+
+impl State {
+    /// Whether the session is open and a local node is up.
+    pub fn is_healthy(&self) -> bool {
+        let is_usable = |node: &NodeState| node.distance == Distance::Local && node.status == NodeStatus::Up;
+        !self.is_closed && self.nodes.iter().any(is_usable)
+    }
+}
+
+impl NodeState {
+    pub(crate) fn of(node: &Node, is_control: bool) -> Self {
+        let pool = node.pool();
+        let (connections, meter) = (pool.connections(), pool.vitals.meter.lock().clone());
+        Self {
+            host_id: node.host_id(),
+            address: node.address(),
+            datacenter: node.datacenter().to_owned(),
+            rack: node.rack().to_owned(),
+            release_version: node.release_version().to_owned(),
+            distance: node.distance(),
+            status: node.status(),
+            is_control,
+            connections: connections.active.len(),
+            retiring_connections: connections.retiring.len(),
+            in_flight: pool.in_flight(),
+            capacity: connections.active.len() * pool.requests_per_connection(),
+            queued: pool.queued(),
+            orphans: connections.all().map(|connection| connection.orphans()).sum(),
+            requests: meter.requests,
+            bytes_sent: meter.bytes_sent,
+            bytes_received: meter.bytes_received,
+            connections_opened: meter.connections_opened,
+            latency: meter.histogram,
+            last_error: pool.last_error(),
+        }
+    }
+}

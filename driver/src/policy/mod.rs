@@ -1,0 +1,13 @@
+//! The choices that a session makes for each request: which node, whether to try again, and when to ask a second.
+
+mod budget;
+mod load_balancing;
+mod retry;
+mod speculation;
+
+pub(crate) use self::budget::Allowance;
+pub use self::budget::RetryBudget;
+pub use self::load_balancing::{DcAware, Filter, LatencyAware, LoadBalancer, RackAware, RoundRobin, TokenAware};
+pub use self::retry::{ClassicRetry, DefaultRetry, Failure, NeverRetry, RetryDecision, RetryPolicy};
+pub use self::speculation::Speculation;
+pub use crate::util::Backoff;

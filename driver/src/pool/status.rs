@@ -1,0 +1,38 @@
+use std::fmt;
+
+/// Whether a node can take requests, as this session sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NodeStatus {
+    /// It is connected and answers.
+    Up,
+    /// It is connected but has fallen silent, so requests go to it only as a last resort.
+    Stalled,
+    /// It has no connection. The session keeps dialling.
+    Down,
+    /// The load balancer has no use for it, so the session does not connect.
+    Ignored,
+}
+
+impl NodeStatus {
+    /// The name in lower case, as in metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Stalled => "stalled",
+            Self::Down => "down",
+            Self::Ignored => "ignored",
+        }
+    }
+
+    #[inline]
+    pub(super) fn from_number(number: u8) -> Self {
+        [Self::Up, Self::Stalled, Self::Down, Self::Ignored][usize::from(number & 3)]
+    }
+}
+
+impl fmt::Display for NodeStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

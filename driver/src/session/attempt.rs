@@ -1,0 +1,179 @@
+//! One try on one node, with the re-preparation that it may need.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ringwire_protocol::request::{Parameters, Request};
+use tokio::time::{Instant, timeout_at};
+
+use super::Rows;
+use super::prepared::{Parsed, ResultShape};
+use super::race::Race;
+use super::work::{Step, Work};
+use crate::cluster::Node;
+use crate::connection::Call;
+use crate::types::Captured;
+use crate::util::after;
+use crate::{Error, ErrorDetail, ErrorKind, ProtocolVersion, Result};
+
+/// A node whose cache is thrashing may forget a statement as fast as it is prepared. After this it is sent as text.
+const MAX_REPREPARES: usize = 3;
+
+/// A request that a node has yet to answer.
+pub(super) struct Flight {
+    pub(super) call: Call,
+    pub(super) node: Node,
+    /// The columns that the node was told we know.
+    pub(super) expected: Option<Arc<ResultShape>>,
+}
+
+/// How far the hot path got with a job's first attempt.
+pub(super) enum Progress {
+    InFlight(Flight),
+    Answered(Rows),
+    Failed(Node, Error),
+}
+
+impl Progress {
+    pub(super) fn node(&self) -> Option<&Node> {
+        match self {
+            Self::InFlight(Flight { node, .. }) | Self::Failed(node, _) => Some(node),
+            Self::Answered(rows) => rows.coordinator(),
+        }
+    }
+}
+
+impl Race<'_> {
+    pub(super) async fn attempt(&self, node: &Node, progress: Option<Progress>) -> Result<Rows> {
+        let mut work = Cow::Borrowed(&self.job.work);
+        let mut outcome = match progress {
+            Some(Progress::InFlight(flight)) => self.await_reply(&work, flight, self.start.time).await,
+            Some(Progress::Answered(rows)) => Ok(rows),
+            Some(Progress::Failed(_, error)) => Err(error),
+            None => self.exchange(&work, node).await,
+        };
+        for round in 0..=MAX_REPREPARES {
+            let Some(forgotten) = forgotten_statement(&work, &outcome) else { break };
+            if round < MAX_REPREPARES {
+                Box::pin(self.reprepare(&mut work, &forgotten, node)).await?;
+            } else if !self.fall_back_to_text(work.to_mut()) {
+                break;
+            }
+            outcome = self.exchange(&work, node).await;
+        }
+        outcome
+    }
+
+    async fn exchange(&self, work: &Work, node: &Node) -> Result<Rows> {
+        if Instant::now() >= self.deadline {
+            return Err(self.timed_out(node).unsent_if(true));
+        }
+        let (envelope, expected) = self.encode(work)?;
+        let call = node.pool().send(envelope, self.deadline, self.has_alternative()).await?;
+        self.await_reply(work, Flight { call, node: node.clone(), expected }, Instant::now()).await
+    }
+
+    async fn await_reply(&self, work: &Work, mut flight: Flight, sent: Instant) -> Result<Rows> {
+        self.note_sent(sent);
+        let timeout = self.terms.profile.attempt_timeout;
+        let limit = self.deadline.min(after(sent, timeout));
+        let reply = timeout_at(limit, &mut flight.call).await.unwrap_or_else(|_| {
+            // A late answer would leave this connection in another keyspace than the rest.
+            if work.verb() == "USE" {
+                flight.call.connection().close(Error::new(ErrorKind::Connection, "USE timed out"));
+            }
+            let late = || Error::new(ErrorKind::Timeout, format!("no reply within the attempt timeout of {timeout:?}"));
+            Err(if limit == self.deadline { self.timed_out(&flight.node) } else { late() })
+        });
+        self.job.read_reply(work, flight, reply).map_err(|(_, error)| error)
+    }
+
+    fn encode(&self, work: &Work) -> Result<(Vec<u8>, Option<Arc<ResultShape>>)> {
+        let job = self.job;
+        let parameters = job.parameters(&self.terms, self.start.timestamp);
+        let texts = || work.steps().iter().filter(|step| matches!(step, Step::Query(_))).map(Step::text);
+        let keyspace = texts().find_map(|text| text.keyspace.as_deref()).map(String::as_str);
+        let (mut expected, mut statements) = (None, Vec::new());
+        let request = match work {
+            Work::One(step @ Step::Bound(parsed, _)) => {
+                expected = parsed.expected_result();
+                job.execute_request(step, parsed, expected.as_deref(), parameters)
+            }
+            Work::One(step) => Request::Query {
+                text: &step.text().cql,
+                parameters: Parameters { values: step.values(), keyspace, ..parameters },
+            },
+            Work::Batch(kind, steps) => {
+                steps.iter().for_each(|step| step.write_in_batch(&mut statements));
+                let parameters = Parameters { keyspace, ..parameters };
+                Request::Batch { kind: *kind, count: steps.len() as u16, statements: &statements, parameters }
+            }
+            Work::Prepare(text) => Request::Prepare { text: &text.cql, keyspace: job.session.foreign_keyspace(text) },
+            Work::Failed(error) => return Err(error.clone()),
+        };
+        let (message, limit) = (job.message(request), job.session.0.limits.max_request_bytes);
+        // The hint overshoots a little, and spares a huge request a copy.
+        let hint = message.size_hint();
+        match (hint <= limit + 64).then(|| message.to_envelope(job.session.protocol_version())) {
+            Some(envelope) if envelope.len() <= limit => Ok((envelope, expected)),
+            _ => Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("the request has about {hint} bytes, over the max_request_bytes limit of {limit}"),
+            )),
+        }
+    }
+
+    async fn reprepare(&self, work: &mut Cow<'_, Work>, forgotten: &Arc<Parsed>, node: &Node) -> Result<()> {
+        let preparing = self.job.session.prepare_on(&forgotten.text, node, self.terms.deadline);
+        let fresh = match timeout_at(self.deadline, preparing).await.unwrap_or_else(|_| Err(self.timed_out(node))) {
+            Ok(fresh) => fresh,
+            // The statement itself has not run, so unless it has become invalid another node may be given it.
+            Err(error) => {
+                let is_about_statement =
+                    matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Syntax | ErrorKind::Unauthorized);
+                return Err(error.unsent_if(!is_about_statement));
+            }
+        };
+        if fresh.id == forgotten.id && fresh.markers == forgotten.markers {
+            return Ok(());
+        }
+        forgotten.mark_outdated();
+        for step in work.to_mut().steps_mut() {
+            if let Step::Bound(parsed, values) = step
+                && parsed.id == forgotten.id
+            {
+                *step = Step::bound(fresh.clone(), &Captured::from_encoded(&parsed.markers, values)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns false if the text would be read in another keyspace than the one it was prepared in.
+    fn fall_back_to_text(&self, work: &mut Work) -> bool {
+        let session = &self.job.session;
+        let keyspaces: Vec<_> = work.texts().map(|text| session.foreign_keyspace(text)).collect();
+        let can_name_keyspace = session.protocol_version() >= ProtocolVersion::V5;
+        if !keyspaces.iter().all(|keyspace| keyspace.is_none() || (can_name_keyspace && *keyspace == keyspaces[0])) {
+            return false;
+        }
+        for step in work.steps_mut() {
+            if let Step::Bound(parsed, values) = step {
+                *step = Step::to_query(parsed, values);
+            }
+        }
+        true
+    }
+
+    fn timed_out(&self, node: &Node) -> Error {
+        let message = format!("no reply within the deadline of {:?}", self.terms.deadline);
+        Error::new(ErrorKind::Timeout, message).at(node.address())
+    }
+}
+
+fn forgotten_statement(work: &Work, outcome: &Result<Rows>) -> Option<Arc<Parsed>> {
+    let ErrorDetail::Unprepared { id } = &outcome.as_ref().err()?.server_error()?.detail else { return None };
+    work.steps().iter().find_map(|step| match step {
+        Step::Bound(parsed, _) if *parsed.id == **id => Some(parsed.clone()),
+        _ => None,
+    })
+}

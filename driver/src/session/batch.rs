@@ -1,0 +1,119 @@
+use std::fmt;
+use std::sync::Arc;
+
+use ringwire_protocol::request::BatchKind;
+
+use super::Statement;
+use super::statement::sealed::Source;
+use super::work::{Step, Work};
+use crate::types::Values;
+use crate::{Error, ErrorKind, Result};
+
+/// Writes that travel in one request, each with its own values.
+///
+/// It goes to a replica of its first statement's partition. It is idempotent if every statement in it was marked so.
+///
+/// ```no_run
+/// # async fn example(session: ringwire::Session) -> ringwire::Result<()> {
+/// let mut batch = ringwire::Batch::logged();
+/// batch.add("INSERT INTO urls (code, long_url) VALUES (?, ?)", ("x7", "https://example.org"));
+/// batch.add("INSERT INTO codes (long_url, code) VALUES (?, ?)", ("https://example.org", "x7"));
+/// session.execute(&batch, ()).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Batch {
+    kind: BatchKind,
+    steps: Arc<Vec<Step>>,
+    size: usize,
+    pub(super) is_idempotent: bool,
+    mistake: Option<Error>,
+}
+
+impl Batch {
+    /// All of it is applied in the end, or none, even across partitions.
+    pub fn logged() -> Self {
+        Self::new(BatchKind::Logged)
+    }
+
+    /// Each partition's writes are applied together. This is the cheapest way to write many rows of one partition.
+    pub fn unlogged() -> Self {
+        Self::new(BatchKind::Unlogged)
+    }
+
+    /// Updates of counters, which cannot share a batch with other writes.
+    pub fn counter() -> Self {
+        Self::new(BatchKind::Counter)
+    }
+
+    /// Adds text or a prepared statement. If the values do not fit, the error comes when the batch is executed.
+    pub fn add(&mut self, statement: impl Statement, values: impl Values) -> &mut Self {
+        let source = statement.source();
+        self.is_idempotent &=
+            matches!(source, Source::Prepared(prepared) if prepared.options.is_idempotent == Some(true));
+        let step = match source {
+            Source::Text(text) => Step::unbound(text, &values, true),
+            Source::Prepared(prepared) if prepared.parsed.is_outdated() => {
+                self.size += prepared.parsed.encode(&values).map_or(0, |bytes| bytes.len());
+                Step::outdated(&prepared.parsed, &values)
+            }
+            Source::Prepared(prepared) => Step::bound(prepared.parsed.clone(), &values),
+            Source::Batch(_) => Err(Error::new(ErrorKind::Input, "a batch cannot hold another batch")),
+        };
+        self.push(step)
+    }
+
+    /// Adds text that is sent as it is. See [`Request::unprepared`](crate::Request::unprepared).
+    pub fn add_unprepared(&mut self, text: impl AsRef<str>, values: impl Values) -> &mut Self {
+        self.is_idempotent = false;
+        self.push(Step::unbound(text.as_ref(), &values, false))
+    }
+
+    /// How many statements it holds.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Whether it holds no statement.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The bytes that the values of its prepared statements take.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(super) fn to_work(&self, values: &impl Values) -> Result<Work> {
+        if !values.capture()?.is_empty() {
+            return Err(Error::new(ErrorKind::Value, "a batch has its values already: execute it with ()"));
+        }
+        self.mistake.clone().map_or_else(|| Ok(Work::Batch(self.kind, self.steps.clone())), Err)
+    }
+
+    fn new(kind: BatchKind) -> Self {
+        Self { kind, steps: Arc::default(), size: 0, is_idempotent: kind != BatchKind::Counter, mistake: None }
+    }
+
+    fn push(&mut self, step: Result<Step>) -> &mut Self {
+        let number = self.len() + 1;
+        let too_many = || Err(Error::new(ErrorKind::TooLarge, "a batch can have at most 65,535 statements"));
+        match if number > u16::MAX.into() { too_many() } else { step } {
+            Ok(step) => {
+                self.size += step.values().bytes.len();
+                Arc::make_mut(&mut self.steps).push(step);
+            }
+            Err(error) => {
+                _ = self.mistake.get_or_insert_with(|| error.context(format!("statement {number} of the batch")))
+            }
+        }
+        self
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let statements: Vec<_> = self.steps.iter().map(|step| step.text().summary()).collect();
+        f.debug_struct("Batch").field("kind", &self.kind).field("statements", &statements).finish()
+    }
+}

@@ -1,0 +1,193 @@
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tracing::Instrument;
+
+use super::execution::Extent;
+use super::job::Job;
+use super::{Cursor, Execution, Pages, RowStream, Rows};
+use crate::cluster::{KeyspaceKey, Node};
+use crate::types::FromRow;
+use crate::{Consistency, Error, ErrorKind, Result, SerialConsistency, Token};
+
+const MAX_PAYLOAD_ENTRIES: usize = 256;
+
+/// A statement with its values, and options for this one use. Awaiting it gives every page of the result.
+///
+/// It may be dropped at any point. A write that had been sent by then may still be applied.
+#[must_use = "a request is not sent until it is awaited, spawned or streamed"]
+pub struct Request(Job);
+
+impl Request {
+    /// How many replicas must answer.
+    #[inline]
+    pub fn consistency(mut self, consistency: Consistency) -> Self {
+        self.0.options.consistency = Some(consistency);
+        self
+    }
+
+    /// Which replicas decide an `IF` clause.
+    #[inline]
+    pub fn serial_consistency(mut self, consistency: SerialConsistency) -> Self {
+        self.0.options.serial_consistency = Some(consistency);
+        self
+    }
+
+    /// The most rows in a page.
+    #[inline]
+    pub fn page_size(mut self, rows: u32) -> Self {
+        if rows == 0 {
+            self.0.refuse(ErrorKind::Config, "page_size must be above 0; unpaged() turns paging off");
+        }
+        self.0.options.page_size = Some(rows);
+        self
+    }
+
+    /// Asks for the whole result in one reply, which the server needs for `ORDER BY` across partitions.
+    pub fn unpaged(mut self) -> Self {
+        self.0.options.page_size = Some(0);
+        self
+    }
+
+    /// Says whether applying it twice is the same as applying it once, which allows retries and speculation.
+    ///
+    /// A `SELECT` is so by default. Counter updates, list appends, `now()` and conditional writes are not.
+    #[inline]
+    pub fn idempotent(mut self, is_idempotent: bool) -> Self {
+        self.0.options.is_idempotent = Some(is_idempotent);
+        self
+    }
+
+    /// The write time, in microseconds since 1970. The default is this process's clock, kept strictly rising.
+    #[inline]
+    pub fn timestamp(mut self, micros: i64) -> Self {
+        if micros == i64::MIN {
+            self.0.refuse(ErrorKind::Config, "a timestamp cannot be i64::MIN");
+        }
+        self.0.options.timestamp = Some(micros);
+        self
+    }
+
+    /// How long each page may take, with its time in queues and all its attempts.
+    #[inline]
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.0.options.deadline = Some(deadline);
+        self
+    }
+
+    /// The session's profile for the options that neither the request nor its statement sets.
+    pub fn profile(mut self, name: impl Into<String>) -> Self {
+        self.0.options.rare_mut().profile = Some(name.into());
+        self
+    }
+
+    /// Sends it to this node and no other.
+    pub fn node(mut self, node: &Node) -> Self {
+        self.0.options.rare_mut().node = Some(node.clone());
+        self
+    }
+
+    /// Routes it to the replicas of `token`, for a statement whose values do not name a partition.
+    pub fn routing(mut self, keyspace: &str, token: Token) -> Self {
+        self.0.options.rare_mut().partition = Some((KeyspaceKey::of(keyspace), token));
+        self
+    }
+
+    /// Has the server record a trace, whose id is in [`Rows::tracing_id`].
+    pub fn tracing(mut self, is_traced: bool) -> Self {
+        self.0.options.rare_mut().is_traced = is_traced;
+        self
+    }
+
+    /// Adds a value for a custom query handler on the server.
+    pub fn custom_payload(mut self, key: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
+        let (key, payload) = (key.into(), &mut self.0.options.rare_mut().payload);
+        payload.retain(|(known, _)| *known != key);
+        if key.len() <= u16::MAX.into() && payload.len() < MAX_PAYLOAD_ENTRIES {
+            payload.push((key, value.into()));
+        } else {
+            self.0.refuse(ErrorKind::TooLarge, "a custom payload can have 256 keys, of up to 65,535 bytes each");
+        }
+        self
+    }
+
+    /// Sends the text with its values, without preparing it: one round trip for a statement that runs once.
+    ///
+    /// The markers' types are then unknown, so each value is sent as its natural type, such as `int` for `i32`.
+    pub fn unprepared(mut self) -> Self {
+        self.0.options.rare_mut().is_unprepared = true;
+        self
+    }
+
+    /// Starts where `cursor` points. It must come from the same text and values.
+    pub fn resume(mut self, cursor: &Cursor) -> Self {
+        self.0.options.rare_mut().cursor = Some(cursor.clone());
+        self
+    }
+
+    /// The most bytes of rows that awaiting the request may gather. The default is 64 MiB.
+    pub fn max_bytes(mut self, bytes: usize) -> Self {
+        self.0.options.rare_mut().max_bytes = bytes;
+        self
+    }
+
+    /// Fetches one page. [`Rows::cursor`] says where the next starts.
+    pub fn page(self) -> Execution {
+        Execution::new(self.0, Extent::OnePage)
+    }
+
+    /// The pages, each fetched while the one before it is in use.
+    pub fn pages(self) -> Pages {
+        Pages::new(self.0)
+    }
+
+    /// The rows, fetched a page ahead, in memory that does not grow with the result.
+    pub fn stream<T: for<'a> FromRow<'a>>(self) -> RowStream<T> {
+        RowStream::new(self.pages())
+    }
+
+    /// Sends it now, as a task of the session's runtime. It goes on even if the handle is dropped.
+    pub fn spawn(self) -> Pending {
+        let session = self.0.session.clone();
+        let runtime = session.0.topology.connector.tasks.runtime();
+        Pending(session.0.spawned.spawn_on(self.into_future().in_current_span(), runtime))
+    }
+
+    #[inline]
+    pub(super) fn new(job: Job) -> Self {
+        Self(job)
+    }
+}
+
+impl IntoFuture for Request {
+    type Output = Result<Rows>;
+    type IntoFuture = Execution;
+
+    #[inline]
+    fn into_future(self) -> Execution {
+        Execution::new(self.0, Extent::AllPages)
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Request").field(&self.0.work.summary()).finish()
+    }
+}
+
+/// A request that is on its way. Await it for the result.
+#[derive(Debug)]
+pub struct Pending(JoinHandle<Result<Rows>>);
+
+impl Future for Pending {
+    type Output = Result<Rows>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Rows>> {
+        Pin::new(&mut self.0)
+            .poll(cx)
+            .map(|outcome| outcome.unwrap_or_else(|cause| Err(Error::from_task(cause).applied_if(true))))
+    }
+}

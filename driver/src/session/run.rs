@@ -1,0 +1,122 @@
+//! The cold path: everything from preparing a statement to gathering its pages.
+
+use tokio::time::{Instant, timeout_at};
+use tracing::Instrument;
+
+use super::attempt::Progress;
+use super::execution::Extent;
+use super::job::{Job, Terms};
+use super::race::{Race, Start};
+use super::rows::Effect;
+use super::work::Work;
+use super::{Rows, Session};
+use crate::util::after;
+use crate::{Error, ErrorKind, Result};
+
+impl Job {
+    pub(super) async fn run(mut self, extent: Extent, head: Option<(Start, Progress)>) -> Result<Rows> {
+        let mut rows = self.fetch_page(head).await?;
+        let limit = self.options.rare().max_bytes;
+        if extent == Extent::OnePage {
+            return Ok(rows);
+        }
+        loop {
+            if rows.cells().len() > limit {
+                let message =
+                    format!("the result is over {limit} bytes; read it with stream() or pages(), or raise max_bytes");
+                return Err(self.report(Error::new(ErrorKind::TooLarge, message)));
+            }
+            let Some(cursor) = rows.cursor() else { return Ok(rows) };
+            self.options.rare_mut().cursor = Some(cursor);
+            let next = self.fetch_page(None).await?;
+            rows.append(next).map_err(|error| self.report(error))?;
+        }
+    }
+
+    /// The page at the job's cursor.
+    pub(super) async fn fetch_page(&mut self, head: Option<(Start, Progress)>) -> Result<Rows> {
+        let (span, started) = (self.span(), head.as_ref().map_or_else(Instant::now, |(start, _)| start.time));
+        let outcome =
+            self.try_fetch_page(started, head).instrument(span.clone()).await.map_err(|error| self.report(error));
+        self.observe(&span, started.elapsed(), &outcome);
+        outcome
+    }
+
+    async fn try_fetch_page(&mut self, started: Instant, head: Option<(Start, Progress)>) -> Result<Rows> {
+        if let Work::Failed(error) = &self.work {
+            return Err(error.clone());
+        }
+        let (start, progress) = head.unzip();
+        let Terms { deadline, .. } = self.terms()?;
+        // Before any waiting, so that writes keep the order in which they were started.
+        let start = start
+            .map_or_else(|| self.terms().map(|terms| Start { time: started, timestamp: self.timestamp(&terms) }), Ok)?;
+        if self.needs_binding() {
+            let late = |_| Error::new(ErrorKind::Timeout, format!("not prepared within the deadline of {deadline:?}"));
+            timeout_at(after(started, deadline), self.bind()).await.map_err(late)??;
+        }
+        let cursor = self.options.rare().cursor.as_ref();
+        if cursor.is_some_and(|cursor| !cursor.fits(self.fingerprint())) {
+            return Err(Error::new(ErrorKind::Input, "the cursor is for another statement, or for other values"));
+        }
+        let skip = cursor.map_or(0, |cursor| cursor.skip);
+
+        let mut rows = if self.work.verb() == "USE" {
+            self.change_keyspace(start).await?
+        } else {
+            self.race(start, progress).await?
+        };
+        if skip > 0 {
+            let skipped = rows.skip(skip as usize)? as u32;
+            rows.extras_mut().cursor.iter_mut().for_each(|next| next.skip = skip - skipped);
+        }
+        Ok(rows)
+    }
+
+    async fn race(&self, start: Start, progress: Option<Progress>) -> Result<Rows> {
+        let mut rows = Race::new(self, self.terms()?, start).run(progress).await?;
+        if let Some(effect) = rows.take_effect() {
+            Box::pin(self.session.apply(effect, &mut rows)).await;
+        }
+        Ok(rows)
+    }
+
+    /// Runs as a task, since a caller who gave up half way would leave the connections in different keyspaces.
+    async fn change_keyspace(&self, start: Start) -> Result<Rows> {
+        let (job, session) = (self.clone(), &self.session.0);
+        let task = async move { job.race(start, None).await };
+        session.spawned.spawn_on(task, session.topology.connector.tasks.runtime()).await.map_err(Error::from_task)?
+    }
+
+    /// Readies an error for the application.
+    fn report(&self, error: Error) -> Error {
+        self.session.0.counters.count_error(error.kind());
+        if matches!(self.work, Work::Failed(_)) { error } else { error.in_statement(self.work.summary()) }
+    }
+}
+
+impl Session {
+    async fn apply(&self, effect: Effect, rows: &mut Rows) {
+        let topology = &self.0.topology;
+        match effect {
+            Effect::Keyspace(keyspace) => {
+                topology.use_keyspace(&keyspace).await;
+                self.0.cache.clear();
+            }
+            Effect::Schema(change) => {
+                topology.on_schema_change(&change);
+                if let Err(error) = topology.await_schema_agreement(rows.coordinator()).await {
+                    tracing::warn!(target: "ringwire::cluster", %error, keyspace = change.keyspace, "going on after a schema change");
+                    rows.extras_mut().lacks_schema_agreement = true;
+                }
+                // What was read while the nodes disagreed may be out of date.
+                topology.on_schema_change(&change);
+                if change.target == "KEYSPACE" {
+                    // A failure only leaves requests to this keyspace unrouted until the next refresh.
+                    let _ = tokio::time::timeout(topology.connector.settings.connect_timeout, topology.refresh()).await;
+                }
+            }
+            Effect::Prepared(_) => {}
+        }
+    }
+}

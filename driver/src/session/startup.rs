@@ -1,0 +1,120 @@
+//! From a builder to a session that is ready for requests.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use futures::stream::{FuturesUnordered, StreamExt};
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::cache::PreparedCache;
+use super::observe::Logs;
+use super::profile::Profiles;
+use super::{Inner, Session, SessionBuilder};
+use crate::cluster::{Distance, Hooks, Node, Topology};
+use crate::connection::Connector;
+use crate::metrics::Counters;
+use crate::policy::{Allowance, Backoff};
+use crate::util::Tasks;
+use crate::{Compression, Error, ErrorKind, ProtocolVersion, Result};
+
+/// Once a local node is up, the others get this long to join it. Those that are later join in the background.
+const GRACE: Duration = Duration::from_secs(1);
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+const MAX_CACHE_SIZE: usize = 1 << 20;
+
+pub(super) async fn connect(mut builder: SessionBuilder) -> Result<Session> {
+    if let Some(mistake) = builder.mistake {
+        return Err(mistake);
+    }
+    check(&builder).map_err(|message| Error::new(ErrorKind::Config, message))?;
+    if builder.connection.compression == Compression::Snappy {
+        builder.cluster.protocol = Some(ProtocolVersion::V4);
+    }
+    let profiles = Arc::new(Profiles::new(builder.default_profile, builder.profiles)?);
+    let runtime =
+        Handle::try_current().map_err(|_| Error::new(ErrorKind::Config, "a session needs a tokio runtime"))?;
+    let tasks = Tasks::new(runtime);
+    // From here on, an error or a dropped future ends whatever has been started.
+    let stop_on_drop = tasks.stop_signal().drop_guard();
+
+    let cache = Arc::new(PreparedCache::new(builder.limits.prepared_cache_size));
+    let (judges, listener) = (profiles.clone(), cache.clone());
+    let hooks = Hooks {
+        distance: Box::new(move |node| judges.distance(node)),
+        on_schema_change: Box::new(move |change| listener.on_schema_change(change)),
+    };
+    let connector = Arc::new(Connector::new(builder.connection, builder.keyspace, tasks));
+    let topology = Topology::connect(builder.cluster, connector, hooks).await?;
+    let cluster = topology.snapshot();
+    profiles.check_each_has_a_node(cluster.nodes())?;
+    await_pools(cluster.nodes()).await?;
+
+    Ok(Session(Arc::new(Inner {
+        topology,
+        profiles,
+        cache,
+        allowance: Allowance::new(builder.limits.retry_budget),
+        limits: builder.limits,
+        counters: Counters::default(),
+        logs: Logs::new(),
+        spawned: TaskTracker::new(),
+        is_closed: AtomicBool::new(false),
+        schema_cache: Default::default(),
+        _stop_on_drop: stop_on_drop,
+    })))
+}
+
+async fn await_pools(nodes: &[Node]) -> Result<()> {
+    let mut attempts = FuturesUnordered::new();
+    for node in nodes {
+        attempts.push(async move {
+            node.pool().first_attempt().await;
+            node.is_up() && node.distance() == Distance::Local
+        });
+    }
+    while attempts.next().await == Some(false) {}
+    let _ = timeout(GRACE, attempts.count()).await;
+    if nodes.iter().any(Node::is_up) {
+        return Ok(());
+    }
+    Err(Error::all_failed(
+        "cannot connect to any node",
+        nodes.iter().filter_map(|node| node.pool().last_error()).collect(),
+    ))
+}
+
+fn check(builder: &SessionBuilder) -> Result<(), String> {
+    let SessionBuilder { connection, cluster, limits, .. } = builder;
+    cluster.local_pool.check().map_err(|why| format!("local_pool: {why}"))?;
+    cluster.remote_pool.check().map_err(|why| format!("remote_pool: {why}"))?;
+    let is_ordered = |backoff: Backoff| backoff.first <= backoff.max;
+    let is_size = |bytes| (1..=MAX_MESSAGE_BYTES).contains(&bytes);
+    let is_name = |name: &Option<String>| name.as_ref().is_none_or(|name| (1..=256).contains(&name.len()));
+    let rules = [
+        (!cluster.contact_points.is_empty(), "there is no contact point: give a url or a contact_point"),
+        (
+            connection.compression != Compression::Snappy || cluster.protocol.is_none_or(|v| v == ProtocolVersion::V4),
+            "compression snappy contradicts protocol v5, which allows only lz4",
+        ),
+        (!connection.connect_timeout.is_zero(), "connect_timeout must be above 0"),
+        (!connection.heartbeat.interval.is_zero(), "the heartbeat interval must be above 0"),
+        (!connection.heartbeat.timeout.is_zero(), "the heartbeat timeout must be above 0"),
+        (!cluster.refresh_interval.is_zero(), "refresh_interval must be above 0"),
+        (!cluster.reconnection.first.is_zero(), "the first reconnection delay must be above 0"),
+        (is_ordered(cluster.reconnection), "the first reconnection delay is above the max"),
+        (is_ordered(limits.retry_backoff), "the first retry_backoff delay is above the max"),
+        (
+            limits.retry_budget.ratio.is_finite() && limits.retry_budget.ratio >= 0.0,
+            "the retry_budget ratio must be 0 or more",
+        ),
+        (is_size(limits.max_request_bytes), "max_request_bytes must be from 1 to 256 MiB"),
+        (is_size(connection.max_reply_bytes), "max_reply_bytes must be from 1 to 256 MiB"),
+        ((1..=MAX_CACHE_SIZE).contains(&limits.prepared_cache_size), "prepared_cache_size must be from 1 to 1,048,576"),
+        (is_name(&connection.application_name), "application_name must have 1 to 256 bytes"),
+        (is_name(&builder.keyspace), "keyspace must have 1 to 256 bytes"),
+    ];
+    rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, message)| Err(message.into()))
+}

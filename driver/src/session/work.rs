@@ -1,0 +1,211 @@
+//! What a request asks for, in the forms that it passes through on its way to the wire.
+
+use std::sync::Arc;
+
+use ringwire_protocol::request::{BatchEntry, BatchKind, EncodedValues};
+
+use super::prepared::Parsed;
+use crate::cluster::KeyspaceKey;
+use crate::cql::{self, Shape};
+use crate::types::{Captured, Values};
+use crate::util::Buffer;
+use crate::{Error, ErrorKind, Result, Token};
+
+const SUMMARY_CHARS: usize = 200;
+
+#[derive(Clone)]
+pub(super) enum Work {
+    One(Step),
+    Batch(BatchKind, Arc<Vec<Step>>),
+    Prepare(Arc<Text>),
+    /// Refused before anything was sent.
+    Failed(Error),
+}
+
+/// One statement with its values.
+#[derive(Clone)]
+pub(super) enum Step {
+    Bound(Arc<Parsed>, Buffer),
+    /// Values that wait for their markers' types.
+    Unbound(Box<Unbound>),
+    Query(Box<Query>),
+}
+
+#[derive(Clone)]
+pub(super) struct Unbound {
+    pub(super) text: Text,
+    pub(super) values: Captured,
+    pub(super) may_prepare: bool,
+}
+
+/// A statement that goes as text.
+#[derive(Clone)]
+pub(super) struct Query {
+    pub(super) text: Text,
+    count: u16,
+    are_named: bool,
+    values: Buffer,
+    partition: Option<(KeyspaceKey, Token)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Text {
+    pub(super) cql: Arc<str>,
+    pub(super) shape: Shape,
+    /// The keyspace to read it in, if it was prepared in one. Otherwise the session's applies.
+    pub(super) keyspace: Option<Arc<String>>,
+}
+
+impl Text {
+    pub(super) fn new(cql: &str) -> Self {
+        Self { cql: cql.into(), shape: cql::shape(cql), keyspace: None }
+    }
+
+    /// The start of the text, without passwords.
+    pub(super) fn summary(&self) -> String {
+        let text = cql::redact(self.cql.trim());
+        text.char_indices().nth(SUMMARY_CHARS).map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]))
+    }
+
+    #[inline]
+    pub(super) fn is_select(&self) -> bool {
+        self.shape.verb == "SELECT"
+    }
+}
+
+impl Step {
+    #[inline]
+    pub(super) fn bound(parsed: Arc<Parsed>, values: &impl Values) -> Result<Self> {
+        let values = parsed.encode(values)?;
+        Ok(Self::Bound(parsed, values))
+    }
+
+    pub(super) fn unbound(cql: &str, values: &impl Values, may_prepare: bool) -> Result<Self> {
+        Self::captured(Text::new(cql), values, may_prepare)
+    }
+
+    /// For a statement that must be prepared again, in its own keyspace, before its markers' types can be trusted.
+    pub(super) fn outdated(parsed: &Parsed, values: &impl Values) -> Result<Self> {
+        Self::captured(parsed.text.clone(), values, true)
+    }
+
+    fn captured(text: Text, values: &impl Values, may_prepare: bool) -> Result<Self> {
+        let values = values.capture().map_err(|cause| Error::from(cause).in_statement(text.summary()))?;
+        Ok(Self::Unbound(Box::new(Unbound { text, values, may_prepare })))
+    }
+
+    /// The same statement and values as text, which no node can have forgotten.
+    pub(super) fn to_query(parsed: &Parsed, values: &Buffer) -> Self {
+        Self::Query(Box::new(Query {
+            text: parsed.text.clone(),
+            count: parsed.markers.len() as u16,
+            are_named: false,
+            values: values.clone(),
+            partition: parsed.partition(values),
+        }))
+    }
+
+    #[inline]
+    pub(super) fn text(&self) -> &Text {
+        match self {
+            Self::Bound(parsed, _) => &parsed.text,
+            Self::Unbound(unbound) => &unbound.text,
+            Self::Query(query) => &query.text,
+        }
+    }
+
+    #[inline]
+    pub(super) fn values(&self) -> EncodedValues<'_> {
+        match self {
+            Self::Bound(parsed, bytes) => EncodedValues { count: parsed.markers.len() as u16, are_named: false, bytes },
+            Self::Unbound(_) => EncodedValues::default(),
+            Self::Query(query) => {
+                EncodedValues { count: query.count, are_named: query.are_named, bytes: &query.values }
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn partition(&self) -> Option<(KeyspaceKey, Token)> {
+        match self {
+            Self::Bound(parsed, values) => parsed.partition(values),
+            Self::Unbound(_) => None,
+            Self::Query(query) => query.partition,
+        }
+    }
+
+    pub(super) fn write_in_batch(&self, out: &mut Vec<u8>) {
+        let entry = match self {
+            Self::Bound(parsed, _) => BatchEntry::Prepared(&parsed.id),
+            _ => BatchEntry::Query(&self.text().cql),
+        };
+        let values = self.values();
+        entry.write(values.count, out);
+        out.extend_from_slice(values.bytes);
+    }
+}
+
+impl Unbound {
+    /// Text with no markers gains nothing, and would crowd the caches. Text with values is prepared to have them checked.
+    pub(super) fn wants_preparing(&self) -> bool {
+        self.may_prepare && (self.text.shape.has_markers || !self.values.is_empty() || self.text.keyspace.is_some())
+    }
+
+    /// With no types to go by, each value takes its natural one.
+    pub(super) fn to_query(&self) -> Result<Step> {
+        let too_many = |_| Error::new(ErrorKind::TooLarge, "a statement can have at most 65,535 values");
+        let count = self.values.len().try_into().map_err(too_many)?;
+        let mut values = Buffer::recycled();
+        self.values.encode_untyped(&mut values)?;
+        let (text, are_named) = (self.text.clone(), count > 0 && self.values.is_named());
+        Ok(Step::Query(Box::new(Query { text, count, are_named, values, partition: None })))
+    }
+}
+
+impl Work {
+    #[inline]
+    pub(super) fn steps(&self) -> &[Step] {
+        match self {
+            Self::One(step) => std::slice::from_ref(step),
+            Self::Batch(_, steps) => steps,
+            Self::Prepare(_) | Self::Failed(_) => &[],
+        }
+    }
+
+    pub(super) fn steps_mut(&mut self) -> &mut [Step] {
+        match self {
+            Self::One(step) => std::slice::from_mut(step),
+            Self::Batch(_, steps) => Arc::make_mut(steps).as_mut_slice(),
+            Self::Prepare(_) | Self::Failed(_) => &mut [],
+        }
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = &Text> {
+        let own = if let Self::Prepare(text) = self { Some(&**text) } else { None };
+        own.into_iter().chain(self.steps().iter().map(Step::text))
+    }
+
+    #[inline]
+    pub(super) fn verb(&self) -> &'static str {
+        match self {
+            Self::One(step) => step.text().shape.verb,
+            Self::Batch(..) => "BATCH",
+            Self::Prepare(_) => "PREPARE",
+            Self::Failed(_) => "",
+        }
+    }
+
+    /// What errors and logs show of it.
+    pub(super) fn summary(&self) -> String {
+        let first = self.texts().next().map(Text::summary).unwrap_or_default();
+        match self {
+            Self::Batch(_, steps) => format!("a batch of {}, starting with: {first}", steps.len()),
+            _ => first,
+        }
+    }
+
+    /// A server's message, which may quote the text, without the text's passwords.
+    pub(super) fn scrub(&self, message: &str) -> String {
+        self.texts().fold(message.to_owned(), |message, text| cql::scrub(&message, &text.cql))
+    }
+}

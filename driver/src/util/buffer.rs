@@ -1,0 +1,92 @@
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+const MIN_CAPACITY: usize = 128;
+/// Also the most that a small reply can pin.
+const MAX_CAPACITY: usize = 2048;
+const MAX_SPARES: usize = 1024;
+
+thread_local! {
+    static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Bytes whose allocation, if small, goes back to the thread that drops it.
+#[derive(Debug, Default)]
+pub(crate) struct Buffer(Vec<u8>);
+
+impl Buffer {
+    #[inline]
+    pub(crate) fn recycled() -> Self {
+        let spare = SPARES.try_with(|spares| spares.borrow_mut().pop()).ok().flatten();
+        Self(spare.unwrap_or_else(|| Vec::with_capacity(MIN_CAPACITY)))
+    }
+}
+
+impl From<Cow<'_, [u8]>> for Buffer {
+    #[inline]
+    fn from(bytes: Cow<'_, [u8]>) -> Self {
+        match bytes {
+            Cow::Borrowed(bytes) if bytes.len() <= MAX_CAPACITY => {
+                let mut buffer = Self::recycled();
+                buffer.reserve_exact(bytes.len());
+                buffer.extend_from_slice(bytes);
+                buffer
+            }
+            large => Self(large.into_owned()),
+        }
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        Cow::Borrowed(&self[..]).into()
+    }
+}
+
+impl Drop for Buffer {
+    #[inline]
+    fn drop(&mut self) {
+        if (MIN_CAPACITY..=MAX_CAPACITY).contains(&self.0.capacity()) {
+            self.0.clear();
+            // This fails only while the thread ends, and then the bytes are simply freed.
+            let _ = SPARES.try_with(|spares| {
+                let mut spares = spares.borrow_mut();
+                if spares.len() < MAX_SPARES {
+                    spares.push(std::mem::take(&mut self.0));
+                }
+            });
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = Vec<u8>;
+
+    #[inline]
+    fn deref(&self) -> &Vec<u8> {
+        &self.0
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Vec<u8> {
+        &mut self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reuses_small_allocations_and_frees_large_ones() {
+        let small = Buffer::from(Cow::Borrowed(&b"secret"[..]));
+        let address = small.as_ptr();
+        drop((small, Buffer::from(Cow::Borrowed(&[0; MAX_CAPACITY + 1][..]))));
+        let next = Buffer::recycled();
+        assert_eq!((next.as_ptr(), next.len()), (address, 0));
+        assert_eq!(Buffer::recycled().capacity(), MIN_CAPACITY);
+    }
+}
