@@ -71,7 +71,9 @@ impl Tls {
     /// With no `ca`, the system's authorities are trusted.
     pub(crate) fn load(ca: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Self> {
         // The provider is named because rustls has no default one in an application that links two.
-        let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far lighter to build")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::new(ErrorKind::Config, format!("cannot set up TLS: {error}")))?
             .with_root_certificates(ca.map_or_else(system_authorities, authorities_in)?);
