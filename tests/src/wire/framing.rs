@@ -8,10 +8,11 @@ const HEADER: usize = 9;
 const COMPRESSED: u8 = 0x01;
 
 /// The kind of a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the names are the specification's")]
 pub enum Opcode {
     Startup,
+    #[default]
     Options,
     Query,
     Prepare,
@@ -61,6 +62,18 @@ pub struct Framing {
 }
 
 impl Framing {
+    /// The framing of a protocol version, with the compression of this name.
+    pub fn new(version: u8, compression: Option<&str>) -> Result<Self, Malformed> {
+        let is_segmented = version >= 5;
+        let compression = match compression {
+            None => None,
+            Some("lz4") => Some(Algorithm::Lz4),
+            Some("snappy") if !is_segmented => Some(Algorithm::Snappy),
+            Some(other) => return Err(format!("v{version} has no compression named {other}")),
+        };
+        Ok(Self { is_segmented, compression })
+    }
+
     /// Puts a response's header before its body, which is compressed if v4 calls for it.
     pub fn envelope(self, version: u8, mut flags: u8, stream: i16, opcode: u8, mut body: Vec<u8>) -> Vec<u8> {
         if let Some(algorithm) = self.compression.filter(|_| !self.is_segmented && !body.is_empty()) {
@@ -86,17 +99,6 @@ impl Framing {
         }
         out
     }
-
-    fn after(startup: &Envelope) -> Result<Self, Malformed> {
-        let is_segmented = startup.version >= 5;
-        let compression = match Take(&startup.body).string_map()?.get("COMPRESSION").map(String::as_str) {
-            None => None,
-            Some("lz4") => Some(Algorithm::Lz4),
-            Some("snappy") if !is_segmented => Some(Algorithm::Snappy),
-            Some(other) => return Err(format!("v{} has no compression named {other}", startup.version)),
-        };
-        Ok(Self { is_segmented, compression })
-    }
 }
 
 /// Cuts what a client sends into requests, changing its framing at STARTUP as the client does.
@@ -108,6 +110,11 @@ pub struct RequestStream {
 }
 
 impl RequestStream {
+    /// The stream of a connection that has already started.
+    pub fn after_startup(framing: Framing) -> Self {
+        Self { framing, ..Self::default() }
+    }
+
     /// Adds bytes from the client.
     pub fn feed(&mut self, bytes: &[u8]) {
         self.received.put_slice(bytes);
@@ -131,7 +138,8 @@ impl RequestStream {
             if !self.received.is_empty() {
                 return Err("a request was pipelined behind STARTUP".into());
             }
-            self.framing = Framing::after(&envelope)?;
+            let options = Take(&envelope.body).string_map()?;
+            self.framing = Framing::new(envelope.version, options.get("COMPRESSION").map(String::as_str))?;
         }
         Ok(Some(envelope))
     }

@@ -4,7 +4,14 @@
 
 mod framing;
 mod notation;
+mod reply;
+mod request;
 mod segment;
+mod table;
 
 pub use framing::{Envelope, Framing, Opcode, RequestStream};
-pub use notation::{Malformed, Put, Take};
+pub use notation::{Malformed, Put};
+pub(crate) use notation::{Take, digest, octets};
+pub use reply::{Event, KEYSPACE, Reply, code};
+pub use request::{Request, Statement};
+pub use table::{Cell, Table, Type};

@@ -1,6 +1,7 @@
 //! The notations of the specification: `[short]`, `[string]`, `[bytes]` and the rest.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;
 
 use bytes::BufMut;
@@ -10,7 +11,7 @@ pub type Malformed = String;
 
 /// Reads notations from the front of a body.
 #[derive(Debug)]
-pub struct Take<'a>(pub &'a [u8]);
+pub(crate) struct Take<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Take<'a> {
     pub(crate) fn raw(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
@@ -87,4 +88,11 @@ pub(crate) fn octets(ip: IpAddr) -> Vec<u8> {
         IpAddr::V4(ip) => ip.octets().to_vec(),
         IpAddr::V6(ip) => ip.octets().to_vec(),
     }
+}
+
+/// Stands in for the MD5 sums that a server uses as ids.
+pub(crate) fn digest(value: impl Hash) -> Vec<u8> {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish().to_be_bytes().repeat(2)
 }
