@@ -35,6 +35,7 @@ mod error;
 pub mod metrics;
 pub mod net;
 pub mod policy;
+mod patience;
 mod pool;
 mod ring;
 pub mod scan;

@@ -1,1 +1,175 @@
-//! Bulk writes.
+//! Writes many rows with one statement, at a bounded rate and in bounded memory.
+//!
+//! ```no_run
+//! # async fn example(session: &ringwire::Session) -> ringwire::Result<()> {
+//! let rows = (0..1_000_000).map(|id| (id, format!("user {id}")));
+//! let report = session.bulk("INSERT INTO users (id, name) VALUES (?, ?)").idempotent(true).write(rows).await?;
+//! for failure in &report.failures {
+//!     eprintln!("{:?} was not written: {}", failure.row, failure.error);
+//! }
+//! # Ok(()) }
+//! ```
+
+mod groups;
+mod report;
+mod writer;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::future::ready;
+use std::pin::pin;
+
+use futures::stream::{self, FuturesUnordered, Stream, StreamExt};
+
+use self::groups::Groups;
+pub use self::report::{Failure, Progress, Report};
+use self::report::{Observer, Tally};
+use self::writer::Writer;
+use crate::patience::{Patience, at_least_one};
+use crate::types::Values;
+use crate::{Consistency, Result, Session};
+
+impl Session {
+    /// Sets up a load that runs `statement`, a write with markers, once for each row.
+    pub fn bulk<'a>(&self, statement: impl Into<String>) -> Bulk<'a> {
+        Bulk {
+            session: self.clone(),
+            statement: statement.into(),
+            patience: Patience::new(false),
+            concurrency: 256,
+            group_size: 1,
+            max_failures: 10_000,
+            observer: None,
+        }
+    }
+}
+
+/// A load that has not started yet. See [`Session::bulk`].
+#[must_use = "nothing is written until `write` is awaited"]
+pub struct Bulk<'a> {
+    session: Session,
+    statement: String,
+    patience: Patience,
+    concurrency: usize,
+    group_size: usize,
+    max_failures: usize,
+    observer: Option<Observer<'a>>,
+}
+
+/// A row, with its position in the input.
+struct Numbered<V> {
+    index: u64,
+    row: V,
+}
+
+impl<'a> Bulk<'a> {
+    /// The most requests in flight. The default is 256.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.concurrency = requests;
+        self
+    }
+
+    /// Sends up to `max_rows` rows of one partition together, as an unlogged batch (a counter batch for counters).
+    ///
+    /// The rows need not be adjacent in the input. The statement must be one unconditional write, and its clustering
+    /// columns must be bound with `?` or with markers of their own names.
+    pub fn group_by_partition(mut self, max_rows: usize) -> Self {
+        self.group_size = max_rows;
+        self
+    }
+
+    /// Says that writing a row twice does no harm, so that a row whose fate is unknown is sent again.
+    ///
+    /// That holds for most inserts, but not for counters, lists that are not frozen, conditions, `now()` or `uuid()`.
+    pub fn idempotent(mut self, is_idempotent: bool) -> Self {
+        self.patience.is_idempotent = is_idempotent;
+        self
+    }
+
+    /// The consistency level, in place of the session's.
+    pub fn consistency(mut self, consistency: Consistency) -> Self {
+        self.patience.consistency = Some(consistency);
+        self
+    }
+
+    /// The execution profile for each request.
+    pub fn profile(mut self, name: impl Into<String>) -> Self {
+        self.patience.profile = Some(name.into());
+        self
+    }
+
+    /// How often a request is sent again after a timeout, an overload or an outage, with growing pauses.
+    ///
+    /// The default of 8 waits 8 to 16 seconds in all.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.patience.retries = retries;
+        self
+    }
+
+    /// Stops taking rows once this many have failed. Rows that were already taken are still written.
+    ///
+    /// Give 1 to stop at the first failure. The default of 10,000 bounds the memory that failed rows hold.
+    pub fn max_failures(mut self, rows: usize) -> Self {
+        self.max_failures = rows;
+        self
+    }
+
+    /// Calls `observer` up to ten times a second while rows complete, and once at the end.
+    pub fn on_progress(mut self, observer: impl FnMut(Progress) + Send + 'a) -> Self {
+        self.observer = Some(Box::new(observer));
+        self
+    }
+
+    /// Writes the rows. Of two rows with the same primary key, the later one wins.
+    ///
+    /// An `Err` means that the statement or a setting is wrong, and that no row was taken. Rows that fail are in the
+    /// [`Report`]. Dropping the future stops the load, and rows in flight may or may not be written.
+    pub async fn write<V: Values>(self, rows: impl IntoIterator<Item = V>) -> Result<Report<V>> {
+        self.write_stream(stream::iter(rows)).await
+    }
+
+    /// Like [`write`](Self::write), for rows that arrive over time. The stream is read only as fast as it is written.
+    pub async fn write_stream<V: Values>(self, rows: impl Stream<Item = V>) -> Result<Report<V>> {
+        at_least_one("concurrency", self.concurrency)?;
+        at_least_one("group_by_partition", self.group_size)?;
+        at_least_one("max_failures", self.max_failures)?;
+        let mut writer = Writer::prepare(self.session, &self.statement, self.patience).await?;
+        let mut groups = match self.group_size {
+            1 => Groups::none(),
+            size => writer.enable_groups(size).await?,
+        };
+
+        let mut rows = pin!(rows.zip(stream::iter(0..)).map(|(row, index)| Numbered { index, row }));
+        let mut tally = Tally::new(self.max_failures, self.observer);
+        let mut due = VecDeque::new();
+        let mut in_flight = FuturesUnordered::new();
+        let mut is_exhausted = false;
+        loop {
+            let free = self.concurrency - in_flight.len();
+            in_flight.extend(due.drain(..free.min(due.len())).map(|group| writer.write(group)));
+            let wants_row = !is_exhausted && !tally.must_stop() && in_flight.len() < self.concurrency;
+            tokio::select! {
+                biased;
+                Some(outcome) = in_flight.next() => tally.add(outcome),
+                row = rows.next(), if wants_row => match row {
+                    Some(row) => groups.add(row, &mut due),
+                    None => is_exhausted = true,
+                },
+                // With the cluster idle and no row at hand, there is no gain in waiting for groups to fill.
+                () = ready(()), if in_flight.is_empty() && !groups.is_empty() => groups.release_all(&mut due),
+                else => return Ok(tally.finish(!is_exhausted)),
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+}
+
+impl fmt::Debug for Bulk<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bulk")
+            .field("statement", &crate::cql::redact(&self.statement))
+            .field("concurrency", &self.concurrency)
+            .field("group_size", &self.group_size)
+            .finish_non_exhaustive()
+    }
+}

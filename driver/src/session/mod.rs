@@ -50,6 +50,7 @@ pub use self::statement::Statement;
 use crate::cluster::{Cluster, NodeEvents, Topology};
 use crate::metrics::{CacheState, Counters, NodeState, State};
 use crate::policy::{Allowance, Backoff, RetryBudget};
+use crate::schema::SchemaCache;
 use crate::types::Values;
 use crate::{Error, ProtocolVersion, Result};
 
@@ -79,7 +80,7 @@ struct Inner {
     logs: Logs,
     spawned: TaskTracker,
     is_closed: AtomicBool,
-    schema_cache: std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>>,
+    schema_cache: SchemaCache,
     _stop_on_drop: DropGuard,
 }
 
@@ -205,7 +206,7 @@ impl Session {
         self.0.topology.schema_epoch()
     }
 
-    pub(crate) fn schema_cache(&self) -> &std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>> {
+    pub(crate) fn schema_cache(&self) -> &SchemaCache {
         &self.0.schema_cache
     }
 

@@ -1,0 +1,187 @@
+//! Holds rows back until enough of one partition have come to be worth a batch.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem;
+
+use ringwire_protocol::Reader;
+
+use super::Numbered;
+use crate::Token;
+use crate::schema::{ColumnKind, Table};
+use crate::types::{Columns, Values};
+
+const MAX_GROUP_BYTES: usize = 32 << 10;
+const MAX_HELD_ROWS: usize = 16_384;
+const MAX_HELD_BYTES: usize = 8 << 20;
+
+/// Groups that are ready to be sent, in the order in which they must get their timestamps.
+pub(super) type Due<V> = VecDeque<Vec<Numbered<V>>>;
+
+pub(super) struct Groups<V> {
+    max_rows: usize,
+    /// `None` if every row goes alone.
+    markers: Option<KeyMarkers>,
+    open: HashMap<Token, Group<V>>,
+    held_rows: usize,
+    held_bytes: usize,
+}
+
+struct Group<V> {
+    rows: Vec<Numbered<V>>,
+    bytes: usize,
+    clusterings: HashSet<u64>,
+    statics: u64,
+}
+
+impl<V: Values> Groups<V> {
+    pub(super) fn none() -> Self {
+        Self { max_rows: 1, markers: None, open: HashMap::new(), held_rows: 0, held_bytes: 0 }
+    }
+
+    pub(super) fn by_partition(max_rows: usize, markers: KeyMarkers) -> Self {
+        Self { max_rows, markers: Some(markers), ..Self::none() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(super) fn add(&mut self, row: Numbered<V>, due: &mut Due<V>) {
+        // A row with no key goes alone, and so gets an error of its own.
+        let Some(key) = self.markers.as_mut().and_then(|markers| markers.read(&row.row)) else {
+            return due.push_back(vec![row]);
+        };
+        if self.open.get(&key.token).is_some_and(|group| !group.admits(&key)) {
+            self.release(key.token, due);
+        }
+        let empty = || Group { rows: Vec::new(), bytes: 0, clusterings: HashSet::new(), statics: key.statics };
+        let group = self.open.entry(key.token).or_insert_with(empty);
+        group.rows.push(row);
+        group.bytes += key.bytes;
+        group.clusterings.insert(key.clustering);
+        self.held_rows += 1;
+        self.held_bytes += key.bytes;
+        if group.rows.len() == self.max_rows || group.bytes >= MAX_GROUP_BYTES {
+            self.release(key.token, due);
+        } else if self.held_rows >= MAX_HELD_ROWS || self.held_bytes >= MAX_HELD_BYTES {
+            self.release_all(due);
+        }
+    }
+
+    pub(super) fn release_all(&mut self, due: &mut Due<V>) {
+        due.extend(mem::take(&mut self.open).into_values().map(|group| group.rows));
+        (self.held_rows, self.held_bytes) = (0, 0);
+    }
+
+    fn release(&mut self, token: Token, due: &mut Due<V>) {
+        if let Some(group) = self.open.remove(&token) {
+            self.held_rows -= group.rows.len();
+            self.held_bytes -= group.bytes;
+            due.push_back(group.rows);
+        }
+    }
+}
+
+impl<V> Group<V> {
+    /// A batch has one timestamp, so of two writes to a cell in it the greater value would win, not the later.
+    fn admits(&self, key: &RowKey) -> bool {
+        self.bytes + key.bytes <= MAX_GROUP_BYTES
+            && self.statics == key.statics
+            && !self.clusterings.contains(&key.clustering)
+    }
+}
+
+/// Which of a statement's markers say where a row is written.
+pub(super) struct KeyMarkers {
+    markers: Columns,
+    partition_key: Vec<u16>,
+    kinds: Vec<ColumnKind>,
+    encoded: Vec<u8>,
+}
+
+struct RowKey {
+    token: Token,
+    /// A hash of the clustering values. A collision only ends a group early.
+    clustering: u64,
+    /// A hash of the static values.
+    statics: u64,
+    bytes: usize,
+}
+
+impl KeyMarkers {
+    pub(super) fn new(markers: &Columns, partition_key: &[u16], table: &Table) -> Self {
+        let kind = |name| table.column(name).map_or(ColumnKind::Regular, |column| column.kind);
+        let kinds = markers.iter().map(|marker| kind(marker.name())).collect();
+        Self { markers: markers.clone(), partition_key: partition_key.to_vec(), kinds, encoded: Vec::new() }
+    }
+
+    fn read(&mut self, row: &impl Values) -> Option<RowKey> {
+        self.encoded.clear();
+        row.encode(&self.markers, &mut self.encoded).ok()?;
+        let (mut clustering, mut statics) = (DefaultHasher::new(), DefaultHasher::new());
+        let mut values = Reader::new(&self.encoded);
+        for kind in &self.kinds {
+            let value = values.bytes().ok()?;
+            match kind {
+                ColumnKind::Clustering => value.hash(&mut clustering),
+                ColumnKind::Static => value.hash(&mut statics),
+                ColumnKind::PartitionKey | ColumnKind::Regular => {}
+            }
+        }
+        let token = Token::of_values(&self.encoded, &self.partition_key)?;
+        Some(RowKey { token, clustering: clustering.finish(), statics: statics.finish(), bytes: self.encoded.len() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::CqlType;
+
+    /// A partition key, a clustering key and a static value.
+    type Row = (Option<i32>, i32, String);
+
+    /// The indexes in each group that comes due without a final release.
+    fn due_groups(max_rows: usize, rows: impl IntoIterator<Item = Row>) -> Vec<Vec<u64>> {
+        let markers = KeyMarkers {
+            markers: Columns::new([("p", CqlType::Int), ("c", CqlType::Int), ("s", CqlType::Text)]),
+            partition_key: vec![0],
+            kinds: vec![ColumnKind::PartitionKey, ColumnKind::Clustering, ColumnKind::Static],
+            encoded: Vec::new(),
+        };
+        let (mut groups, mut due) = (Groups::by_partition(max_rows, markers), Due::new());
+        for (index, row) in (0..).zip(rows) {
+            groups.add(Numbered { index, row }, &mut due);
+        }
+        due.iter().map(|group| group.iter().map(|row| row.index).collect()).collect()
+    }
+
+    fn row(partition: i32, clustering: i32, shared: &str) -> Row {
+        (Some(partition), clustering, shared.to_owned())
+    }
+
+    #[test]
+    fn interleaved_partitions_fill_their_own_groups() {
+        assert_eq!(due_groups(3, (0..7).map(|n| row(n % 2, n, ""))), [[0, 2, 4], [1, 3, 5]]);
+    }
+
+    #[test]
+    fn a_second_write_to_a_cell_starts_a_new_group() {
+        let rows = [row(1, 1, "a"), row(1, 2, "a"), row(1, 1, "a"), row(1, 3, "b")];
+        assert_eq!(due_groups(10, rows), [&[0, 1][..], &[2]]);
+    }
+
+    #[test]
+    fn a_row_with_no_key_goes_alone() {
+        assert_eq!(due_groups(10, [row(1, 1, ""), (None, 2, String::new())]), [[1]]);
+    }
+
+    #[test]
+    fn groups_and_held_rows_are_bounded() {
+        let large = "x".repeat(MAX_GROUP_BYTES / 3);
+        assert_eq!(due_groups(10, (0..3).map(|n| row(1, n, &large))), [[0, 1]]);
+        assert_eq!(due_groups(10, (0..MAX_HELD_ROWS as i32 + 5).map(|n| row(n, 0, ""))).len(), MAX_HELD_ROWS);
+        assert!(!due_groups(10, (0..1000).map(|n| row(n, 0, &large))).is_empty());
+    }
+}

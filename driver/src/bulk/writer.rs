@@ -1,0 +1,87 @@
+use super::Numbered;
+use super::groups::{Groups, KeyMarkers};
+use super::report::{Failure, Outcome};
+use crate::cql::{Shape, shape};
+use crate::patience::Patience;
+use crate::types::Values;
+use crate::{Batch, Error, ErrorKind, Prepared, Request, Result, Rows, Session};
+
+/// Sends the rows of a load.
+pub(super) struct Writer {
+    session: Session,
+    statement: Prepared,
+    shape: Shape,
+    patience: Patience,
+    is_counter: bool,
+}
+
+impl Writer {
+    pub(super) async fn prepare(session: Session, text: &str, patience: Patience) -> Result<Self> {
+        let statement = session.prepare(text).await?;
+        let shape = shape(text);
+        if !matches!(shape.verb, "INSERT" | "UPDATE" | "DELETE" | "BATCH") {
+            return Err(Error::new(ErrorKind::Input, "a bulk load needs an INSERT, UPDATE, DELETE or BATCH statement"));
+        }
+        Ok(Self { session, statement, shape, patience, is_counter: false })
+    }
+
+    pub(super) async fn enable_groups<V: Values>(&mut self, size: usize) -> Result<Groups<V>> {
+        let refusal = |reason| Error::new(ErrorKind::Config, format!("rows cannot be grouped by partition: {reason}"));
+        if self.shape.is_conditional || self.shape.verb == "BATCH" {
+            return Err(refusal("the statement is conditional, or is a batch already"));
+        }
+        let (markers, partition_key) = (self.statement.markers(), self.statement.partition_key());
+        let key = partition_key.first().and_then(|&index| markers.get(usize::from(index)));
+        let key = key.ok_or_else(|| refusal("the statement does not bind each part of the partition key"))?;
+        let table = self.session.schema().table(key.keyspace(), key.table()).await?;
+        self.is_counter = table.columns.iter().any(|column| column.cql_type == "counter");
+        Ok(Groups::by_partition(size, KeyMarkers::new(markers, partition_key, &table)))
+    }
+
+    /// Writes one row, or several of one partition.
+    pub(super) fn write<V: Values>(&self, group: Vec<Numbered<V>>) -> impl Future<Output = Outcome<V>> {
+        // Taken now and kept for retries, so that the order of the input decides between writes to one row.
+        let timestamp = self.session.next_timestamp();
+        async move {
+            let mut outcome = Outcome::default();
+            if group.len() > 1 {
+                let mut batch = if self.is_counter { Batch::counter() } else { Batch::unlogged() };
+                for Numbered { row, .. } in &group {
+                    batch.add(&self.statement, row);
+                }
+                match self.send(move || self.session.execute(&batch, ()), timestamp, &mut outcome.retries).await {
+                    Ok(_) => return Outcome { written: group.len() as u64, ..outcome },
+                    // One bad row spoils its batch. Sending each row alone finds out which it was.
+                    Err(error) if may_be_one_rows_fault(&error) => {}
+                    Err(error) => {
+                        let failure = |Numbered { index, row }| Failure { index, row, error: error.clone() };
+                        return Outcome { failures: group.into_iter().map(failure).collect(), ..outcome };
+                    }
+                }
+            }
+            for Numbered { index, mut row } in group {
+                // A unique borrow can move between threads even when rows are not `Sync`.
+                let borrowed = &mut row;
+                let request = move || self.session.execute(&self.statement, &*borrowed);
+                let reply = self.send(request, timestamp, &mut outcome.retries).await;
+                match reply.and_then(|rows| if self.shape.is_conditional { rows.applied() } else { Ok(true) }) {
+                    Ok(true) => outcome.written += 1,
+                    Ok(false) => outcome.not_applied += 1,
+                    Err(error) => outcome.failures.push(Failure { index, row, error }),
+                }
+            }
+            outcome
+        }
+    }
+
+    async fn send(&self, request: impl Fn() -> Request, timestamp: i64, retries: &mut u64) -> Result<Rows> {
+        let attempt = move || self.patience.configure(request()).timestamp(timestamp).into_future();
+        let (reply, repeats) = self.patience.persist(attempt).await;
+        *retries += u64::from(repeats);
+        reply
+    }
+}
+
+fn may_be_one_rows_fault(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Invalid | ErrorKind::TooLarge | ErrorKind::Value) && !error.may_have_applied()
+}

@@ -1,0 +1,105 @@
+//! Lets long jobs outlast a short outage. A request's own retries end within its deadline and the retry budget, which
+//! suits a caller who is waiting, but a load or a scan would rather slow down than fail.
+
+use std::time::Duration;
+
+use crate::{Consistency, Error, ErrorKind, Request, Result};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// The options that a job gives to each of its requests.
+#[derive(Clone, Debug)]
+pub(crate) struct Patience {
+    pub(crate) consistency: Option<Consistency>,
+    pub(crate) profile: Option<String>,
+    pub(crate) is_idempotent: bool,
+    pub(crate) retries: u32,
+}
+
+impl Patience {
+    pub(crate) fn new(is_idempotent: bool) -> Self {
+        Self { consistency: None, profile: None, is_idempotent, retries: 8 }
+    }
+
+    pub(crate) fn configure(&self, mut request: Request) -> Request {
+        if let Some(profile) = &self.profile {
+            request = request.profile(profile);
+        }
+        if let Some(consistency) = self.consistency {
+            request = request.consistency(consistency);
+        }
+        request.idempotent(self.is_idempotent)
+    }
+
+    /// Repeats `attempt` while that is safe and may help. Also gives the number of repeats.
+    pub(crate) async fn persist<T, F>(&self, mut attempt: impl FnMut() -> F) -> (Result<T>, u32)
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (mut retries, mut pause, mut may_have_applied) = (0, FIRST_PAUSE, false);
+        loop {
+            let error = match attempt().await {
+                Ok(value) => return (Ok(value), retries),
+                Err(error) => error,
+            };
+            may_have_applied |= error.may_have_applied();
+            if retries == self.retries || !may_pass(&error) || (may_have_applied && !self.is_idempotent) {
+                return (Err(error.applied_if(may_have_applied)), retries);
+            }
+            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+            retries += 1;
+        }
+    }
+}
+
+fn may_pass(error: &Error) -> bool {
+    use ErrorKind::{Busy, Connection, NoNodes, Overloaded, ReadTimeout, Timeout, Unavailable, WriteTimeout};
+    matches!(
+        error.kind(),
+        Busy | Connection | NoNodes | Overloaded | ReadTimeout | Timeout | Unavailable | WriteTimeout
+    )
+}
+
+/// Refuses a setting of zero, with which a job could never advance.
+pub(crate) fn at_least_one(setting: &str, value: usize) -> Result<()> {
+    if value == 0 { Err(Error::new(ErrorKind::Config, format!("{setting} must be at least 1"))) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use super::*;
+
+    fn failure(kind: ErrorKind, may_have_applied: bool) -> Error {
+        Error::new(kind, "failed").applied_if(may_have_applied)
+    }
+
+    /// The outcome when attempts meet these errors, and then succeed.
+    async fn outcome(is_idempotent: bool, errors: Vec<Error>) -> (Result<()>, u32) {
+        let mut errors = errors.into_iter();
+        Patience::new(is_idempotent).persist(|| ready(errors.next().map_or(Ok(()), Err))).await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_may_have_applied_is_repeated_only_if_idempotent() {
+        let errors = || vec![failure(ErrorKind::Unavailable, false), failure(ErrorKind::WriteTimeout, true)];
+        assert!(matches!(outcome(true, errors()).await, (Ok(()), 2)));
+        assert!(matches!(outcome(false, errors()).await, (Err(error), 1) if error.kind() == ErrorKind::WriteTimeout));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refusal_ends_the_attempts_and_keeps_an_earlier_doubt() {
+        let errors = vec![failure(ErrorKind::Timeout, true), failure(ErrorKind::Invalid, false)];
+        assert!(matches!(outcome(true, errors).await, (Err(error), 1) if error.may_have_applied()));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_outage_is_given_up_on() {
+        let start = tokio::time::Instant::now();
+        assert!(matches!(outcome(true, vec![failure(ErrorKind::NoNodes, false); 20]).await, (Err(_), 8)));
+        assert!((8..=16).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
+    }
+}
