@@ -92,7 +92,7 @@ impl Race<'_> {
         let job = self.job;
         let parameters = job.parameters(&self.terms, self.start.timestamp);
         let texts = || work.steps().iter().filter(|step| matches!(step, Step::Query(_))).map(Step::text);
-        let keyspace = texts().find_map(|text| text.keyspace.as_deref()).map(String::as_str);
+        let keyspace = texts().find_map(|text| job.session.foreign_keyspace(text));
         let (mut expected, mut statements) = (None, Vec::new());
         let request = match work {
             Work::One(step @ Step::Bound(parsed, _)) => {

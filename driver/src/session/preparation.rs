@@ -117,8 +117,14 @@ impl Job {
         let (is_unprepared, is_batch) = (self.options.rare().is_unprepared, matches!(self.work, Work::Batch(..)));
         for step in self.work.steps_mut() {
             *step = match &*step {
-                Step::Bound(parsed, values) if is_unprepared => Step::to_query(parsed, values),
-                Step::Unbound(unbound) if unbound.wants_preparing() && !is_unprepared => {
+                Step::Bound(parsed, values)
+                    if is_unprepared && self.session.foreign_keyspace(&parsed.text).is_none() =>
+                {
+                    Step::to_query(parsed, values)
+                }
+                Step::Unbound(unbound)
+                    if unbound.wants_preparing() && (!is_unprepared || unbound.text.keyspace.is_some()) =>
+                {
                     let parsed = match self.session.0.cache.find_in_own_keyspace(&unbound.text) {
                         Some(parsed) => parsed,
                         None => self.session.prepare_once(&unbound.text, &self.options).await?,

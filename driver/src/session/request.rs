@@ -150,7 +150,9 @@ impl Request {
     }
 
     /// Sends it now, as a task of the session's runtime. It goes on even if the handle is dropped.
-    pub fn spawn(self) -> Pending {
+    pub fn spawn(mut self) -> Pending {
+        // Tasks may start in any order, but writes that are spawned one after another must not overtake each other.
+        self.0.options.timestamp = self.0.terms().ok().and_then(|terms| self.0.timestamp(&terms));
         let session = self.0.session.clone();
         let runtime = session.0.topology.connector.tasks.runtime();
         Pending(session.0.spawned.spawn_on(self.into_future().in_current_span(), runtime))
