@@ -1,0 +1,59 @@
+//! The calls that the README opens with.
+
+use ringwire::{Consistency, ErrorKind, Result, Session};
+
+use crate::support::{Server, on_servers};
+
+on_servers!(three_nodes: ThreeNodes; runs_on_every_wire_format);
+on_servers!(v4_1: V4_1; runs_on_every_wire_format);
+on_servers!(v3_11: V3_11; runs_on_every_wire_format);
+
+async fn runs_on_every_wire_format(server: Server) {
+    server.session(&["CREATE TABLE urls (code text PRIMARY KEY, long_url text)"]).await;
+    for (version, compression) in server.wire_formats() {
+        let session = server.builder().await.protocol(version).compression(compression).connect().await.unwrap();
+        assert_eq!(session.protocol_version(), version);
+        let code = format!("{version:?} with {compression:?}");
+        first_screen(&session, &code).await.expect(&code);
+    }
+}
+
+async fn first_screen(session: &Session, code: &str) -> Result<()> {
+    // Long enough to be worth compressing.
+    let long_url = format!("https://example.org/{}", "path/".repeat(400));
+    session.execute("INSERT INTO urls (code, long_url) VALUES (?, ?)", (code, &long_url)).await?;
+
+    let find = session.prepare("SELECT code, long_url FROM urls WHERE code = ?").await?;
+    let rows = session.execute(&find, (code,)).consistency(Consistency::LocalQuorum).page_size(100).await?;
+    assert_eq!(rows.decode::<(&str, &str)>()?.collect::<Result<Vec<_>>>()?, [(code, &*long_url)]);
+
+    let update = "UPDATE urls SET long_url = ? WHERE code = ?";
+    session.execute(update, ("https://example.com", code)).idempotent(true).await?;
+
+    let pending = session.execute(&find, (code,)).spawn();
+    assert_eq!(pending.await?.one::<(&str, &str)>()?, (code, "https://example.com"));
+
+    session.close().await;
+    assert_eq!(session.execute(&find, (code,)).await.unwrap_err().kind(), ErrorKind::Closed);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn fifty_thousand_requests_spawned_at_once_all_complete() {
+    let session = Server::ThreeNodes.session(&["CREATE TABLE burst (k int PRIMARY KEY, v int)"]).await;
+    let insert = session.prepare("INSERT INTO burst (k, v) VALUES (?, ?)").await.unwrap();
+    let select = session.prepare("SELECT v FROM burst WHERE k = ?").await.unwrap();
+    for k in 0..100 {
+        session.execute(&insert, (k, -k)).consistency(Consistency::All).await.unwrap();
+    }
+
+    // Three cold JVMs on a small machine need longer for the burst than the default deadline allows.
+    let select = select.with_consistency(Consistency::LocalOne).with_deadline(std::time::Duration::from_secs(180));
+    let pending: Vec<_> = (0..50_000).map(|n| session.execute(&select, (n % 100,)).spawn()).collect();
+    for (n, reply) in (0..).zip(pending) {
+        assert_eq!(reply.await.unwrap().one::<(i32,)>().unwrap(), (-(n % 100),));
+    }
+    for node in session.state().nodes {
+        assert!(node.requests > 1000 && node.queued == 0, "{node:?}");
+    }
+}

@@ -1,0 +1,13 @@
+//! The driver's core against real nodes: on each supported release, and on a cluster of three.
+
+mod cancellation;
+mod connecting;
+mod errors;
+mod first_screen;
+mod framing;
+mod paging;
+mod prepared;
+mod routing;
+mod statements;
+mod support;
+mod tokens;
