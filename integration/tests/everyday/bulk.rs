@@ -1,0 +1,180 @@
+use std::cell::Cell;
+
+use futures::channel::mpsc;
+use futures::{StreamExt, stream};
+use ringwire::types::{Captured, Columns, ValueError};
+use ringwire::{ErrorKind, Session, Values};
+use ringwire_integration::eventually;
+
+use crate::{assert_error, connect, count, requests};
+
+/// Makes a table, and gives the statement that fills it.
+async fn table(session: &Session, name: &str) -> String {
+    session.execute(format!("CREATE TABLE {name} (p text, c int, v int, PRIMARY KEY (p, c))"), ()).await.unwrap();
+    format!("INSERT INTO {name} (p, c, v) VALUES (?, ?, ?)")
+}
+
+#[tokio::test]
+async fn a_spawned_load_writes_structs_and_reports_progress() {
+    #[derive(Debug, Values)]
+    struct Reading {
+        v: i32,
+        p: String,
+        c: i32,
+    }
+    let (session, _) = connect().await;
+    let insert = table(&session, "structs").await;
+    let (sender, progress) = mpsc::unbounded();
+    let load = session.bulk(insert).idempotent(true).on_progress(move |now| sender.unbounded_send(now).unwrap());
+    let rows = (0..3000).map(|n| Reading { v: n * 2, p: format!("p{}", n % 100), c: n });
+    let report = tokio::spawn(load.write(rows)).await.unwrap().unwrap();
+
+    assert!(!report.stopped_early);
+    assert_eq!(report.into_result().unwrap(), 3000);
+    let sums = session.execute("SELECT count(*), sum(c), sum(v) FROM structs", ()).await.unwrap();
+    assert_eq!(sums.one::<(i64, i32, i32)>().unwrap(), (3000, 4_498_500, 8_997_000));
+    let written: Vec<_> = progress.map(|progress| progress.written).collect().await;
+    assert!(written.is_sorted() && written.last() == Some(&3000), "{written:?}");
+}
+
+#[tokio::test]
+async fn bad_rows_are_handed_back_and_the_rest_are_written() {
+    let (session, _) = connect().await;
+    for group in [1, 10] {
+        let name = format!("bad_rows_{group}");
+        let insert = table(&session, &name).await;
+        let mut rows: Vec<_> = (0..100).map(|n| (Some("p"), Some(n), i64::from(n))).collect();
+        // The driver refuses the first, and the server the others.
+        (rows[7].2, rows[31].1, rows[99].0) = (i64::MAX, None, None);
+        let report = session.bulk(insert).group_by_partition(group).write(rows.clone()).await.unwrap();
+
+        let failed: Vec<_> = report.failures.iter().map(|f| (f.index, f.row, f.error.kind())).collect();
+        let (value, invalid) = (ErrorKind::Value, ErrorKind::Invalid);
+        assert_eq!(failed, [(7, rows[7], value), (31, rows[31], invalid), (99, rows[99], invalid)]);
+        assert_eq!((report.written, report.stopped_early, count(&session, &name).await), (97, false, 97));
+        assert_error(report.into_result(), value, "3 rows failed, the first at index 7");
+    }
+}
+
+#[tokio::test]
+async fn a_load_that_is_told_to_stop_accounts_for_every_row() {
+    let (session, _) = connect().await;
+    let insert = table(&session, "stopped").await;
+    let mut rows = (0..100_000).map(|n| ("p", (n != 20).then_some(n), n));
+    let report = session.bulk(insert).concurrency(4).max_failures(1).write(&mut rows).await.unwrap();
+
+    assert!(report.stopped_early);
+    assert_eq!(report.failures.len(), 1);
+    assert_eq!(report.written + 1 + rows.count() as u64, 100_000);
+    assert_eq!(count(&session, "stopped").await, report.written as i64);
+}
+
+#[tokio::test]
+async fn input_is_taken_no_faster_than_it_is_written() {
+    struct Held<'a>(&'a Cell<usize>, (&'static str, i32, i32));
+    impl Values for Held<'_> {
+        fn encode(&self, markers: &Columns, out: &mut Vec<u8>) -> Result<(), ValueError> {
+            Values::encode(&self.1, markers, out)
+        }
+        fn capture(&self) -> Result<Captured, ValueError> {
+            self.1.capture()
+        }
+    }
+    impl Drop for Held<'_> {
+        fn drop(&mut self) {
+            self.0.set(self.0.get() - 1);
+        }
+    }
+    let (session, _) = connect().await;
+    let insert = table(&session, "bounded").await;
+    let (held, most) = (Cell::new(0), Cell::new(0));
+    let rows = (0..500).map(|n| {
+        held.set(held.get() + 1);
+        most.set(most.get().max(held.get()));
+        Held(&held, ("p", n, n))
+    });
+    assert_eq!(session.bulk(insert).concurrency(8).write(rows).await.unwrap().written, 500);
+    assert_eq!(most.get(), 8);
+}
+
+#[tokio::test]
+async fn grouping_saves_requests_and_the_later_row_still_wins() {
+    let (session, _) = connect().await;
+    for group in [1, 50] {
+        let name = format!("later_{group}");
+        let insert = table(&session, &name).await;
+        // Each key comes three times, with falling values: a tie of timestamps would keep the first.
+        let rows = (0..1200).map(|n| (format!("p{}", n % 10), n % 400, 2 - n / 400));
+        let before = requests(&session);
+        assert_eq!(session.bulk(insert).group_by_partition(group).write(rows).await.unwrap().written, 1200);
+        assert_eq!(requests(&session) - before < 100, group > 1);
+        let stored = session.execute(format!("SELECT count(*), max(v) FROM {name}"), ()).await.unwrap();
+        assert_eq!(stored.one::<(i64, i32)>().unwrap(), (400, 0));
+    }
+}
+
+#[tokio::test]
+async fn a_slow_stream_does_not_wait_for_its_group_to_fill() {
+    let (session, _) = connect().await;
+    let insert = table(&session, "trickle").await;
+    let (sender, rows) = mpsc::unbounded();
+    let load = tokio::spawn(session.bulk(insert).group_by_partition(100).write_stream(rows));
+    sender.unbounded_send(("p", 1, 1)).unwrap();
+    eventually("the lone row is written", async || count(&session, "trickle").await == 1).await;
+    drop(sender);
+    assert_eq!(load.await.unwrap().unwrap().written, 1);
+}
+
+#[tokio::test]
+async fn counters_are_grouped_into_counter_batches() {
+    let (session, _) = connect().await;
+    session.execute("CREATE TABLE hits (p int, c int, n counter, PRIMARY KEY (p, c))", ()).await.unwrap();
+    let load = session.bulk("UPDATE hits SET n = n + 1 WHERE p = ? AND c = ?").group_by_partition(10).concurrency(1);
+    assert_eq!(load.write((0..60).map(|n| (1, n % 20))).await.unwrap().into_result().unwrap(), 60);
+    let counts = session.execute("SELECT n FROM hits", ()).await.unwrap().all::<(i64,)>().unwrap();
+    assert_eq!(counts, [(3,); 20]);
+}
+
+#[tokio::test]
+async fn rows_whose_condition_fails_are_counted_apart() {
+    let (session, _) = connect().await;
+    let insert = table(&session, "once").await + " IF NOT EXISTS";
+    let report = session.bulk(&insert).concurrency(1).write((0..5).map(|n| ("p", n % 3, n))).await.unwrap();
+    assert_eq!((report.written, report.not_applied, report.failures.len()), (3, 2, 0));
+    assert_error(
+        session.bulk(insert).group_by_partition(5).write([("p", 9, 9)]).await,
+        ErrorKind::Config,
+        "conditional",
+    );
+}
+
+#[tokio::test]
+async fn a_wrong_statement_or_setting_takes_no_row() {
+    let (session, _) = connect().await;
+    let insert = table(&session, "untouched").await;
+    let literal_key = "INSERT INTO untouched (p, c) VALUES ('p', ?)";
+    for (load, kind, words) in [
+        (session.bulk("INSERT INTO absent (a) VALUES (?)"), ErrorKind::Invalid, "absent"),
+        (session.bulk("SELECT * FROM untouched WHERE p = ?"), ErrorKind::Input, "INSERT"),
+        (session.bulk(&insert).concurrency(0), ErrorKind::Config, "concurrency"),
+        (session.bulk(&insert).group_by_partition(0), ErrorKind::Config, "group_by_partition"),
+        (session.bulk(literal_key).group_by_partition(5), ErrorKind::Config, "partition key"),
+    ] {
+        assert_error(load.write(std::iter::repeat_with(|| -> (i32,) { panic!("a row was taken") })).await, kind, words);
+    }
+}
+
+#[tokio::test]
+async fn closing_the_session_ends_an_endless_load() {
+    let (session, _) = connect().await;
+    let insert = table(&session, "endless").await;
+    let rows = stream::iter(0..).then(async |n| {
+        if n == 50 {
+            session.close().await;
+        }
+        ("p", n, n)
+    });
+    let report = session.bulk(insert).max_failures(usize::MAX).write_stream(rows).await.unwrap();
+    assert!(report.stopped_early);
+    assert_eq!(report.failures.last().unwrap().error.kind(), ErrorKind::Closed);
+}
