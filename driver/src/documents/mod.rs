@@ -1,1 +1,57 @@
-//! JSON collections.
+//! JSON with no schema, stored, changed and searched on Cassandra.
+//!
+//! A write to a document is one batch on one partition, with no read before it, and a read is one `SELECT`. So writes
+//! are atomic, safe to retry, and go straight to a replica. Only [`push`](Collection::push), [`pop`](Collection::pop)
+//! and [`keep_ttl`](Write::keep_ttl) read first.
+//!
+//! ```no_run
+//! use ringwire::documents::{Collection, Layout, field};
+//! use serde_json::{Value, json};
+//!
+//! # async fn example(session: ringwire::Session) -> ringwire::Result<()> {
+//! let orders = Collection::create(&session, "shop", "orders", Layout::Packed).await?;
+//! orders.put("o-1", &json!({"status": "paid", "total": 120})).await?;
+//! orders.set("o-1", "customer.address.city", &"Oslo").await?;
+//!
+//! let city: Option<String> = orders.get_at("o-1", "customer.address.city").await?;
+//! let large = orders.find::<Value>(field("status").eq("paid").and(field("total").gt(100))).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod catalog;
+mod collection;
+mod ddl;
+mod description;
+mod errors;
+mod filter;
+mod json;
+mod layout;
+mod limits;
+mod many;
+mod namespace;
+mod options;
+mod path;
+mod pattern;
+mod projection;
+mod read;
+mod search;
+mod settings;
+mod table;
+mod update;
+mod validation;
+mod write;
+
+pub use self::collection::Collection;
+pub use self::filter::{Field, Filter, field};
+pub use self::json::Json;
+pub use self::limits::{MAX_DEPTH, MAX_INDEX, MAX_READ_BYTES, MAX_WRITE_BYTES};
+pub use self::many::{GetMany, Outcome, WriteMany};
+pub use self::namespace::{Namespace, Replication};
+pub use self::path::{IntoPath, Path, Segment};
+pub use self::pattern::{IntoPattern, Pattern};
+pub use self::read::Get;
+pub use self::search::{Cursor, Documents, Find, FindIn, Page, Plan};
+pub use self::settings::{Layout, Settings};
+pub use self::update::Update;
+pub use self::write::Write;

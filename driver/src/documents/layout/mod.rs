@@ -1,0 +1,163 @@
+//! The two ways to keep a document in rows.
+//!
+//! A layout does no I/O. It only plans writes, folds rows, and proposes candidates for a search.
+
+mod packed;
+mod shredded;
+mod statement;
+
+use std::borrow::Cow;
+
+use self::packed::Packed;
+use self::shredded::Shredded;
+pub(super) use self::statement::{Statement, Step, Steps, check_statement_count};
+use super::description::{Description, IndexKind};
+use super::errors::{corrupt, input};
+use super::filter::Scalar;
+use super::json::{Json, Node};
+use super::path::Segment;
+use super::pattern::Pattern;
+use super::projection::Projection;
+use super::settings::{Layout, Search};
+use super::update::Edit;
+use crate::{Result, Rows, Value};
+
+/// Ends every query of a search. Tokens can collide, so the lower bound is inclusive too.
+const IN_TOKEN_RANGE: &str = "token(key) >= ? AND token(key) <= ?";
+
+/// One table in one layout.
+pub(super) trait Format: Send + Sync {
+    fn layout(&self) -> Layout;
+
+    fn schema(&self) -> Option<&Json>;
+
+    /// The table's comment, were it to have this JSON Schema.
+    fn comment(&self, schema: Option<Json>) -> Result<String>;
+
+    /// The columns that should have an index of this kind.
+    fn indexed_columns(&self, kind: IndexKind, is_new_and_searchable: bool) -> Vec<String>;
+
+    /// The batch is sent with `stamp.time`, so only deletes need a timestamp of their own.
+    fn plan_write<'a>(&'a self, id: &str, edits: &[Edit<'_>], stamp: Stamp, steps: &mut Steps<'a>) -> Result<()>;
+
+    /// `None` if the layout cannot have anything at `path`.
+    fn plan_read(&self, id: &str, path: &[Segment]) -> Option<Step<'_>>;
+
+    /// The value at `path`, from the rows of [`plan_read`](Self::plan_read).
+    fn fold<'r>(&self, rows: &'r Rows, path: &[Segment]) -> Result<Option<Stored<'r>>>;
+
+    /// Takes the id, and gives the rows for [`remaining_ttl`](Self::remaining_ttl).
+    fn ttl_query(&self) -> &Statement;
+
+    fn remaining_ttl(&self, rows: &Rows, edits: &[Edit<'_>]) -> Result<Option<i32>>;
+
+    /// Index queries that between them propose every document with such a value, or `None` if there are none.
+    fn probes(&self, pattern: &Pattern, wanted: Wanted<'_>) -> Option<Vec<Probe>>;
+
+    /// Takes a token range, and gives the rows for [`scanned`](Self::scanned).
+    fn scan_query(&self) -> &Statement;
+
+    fn scanned<'r>(&self, rows: &'r Rows) -> Result<Vec<Scanned<'r>>>;
+}
+
+/// What orders a write among others, and how long it lasts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stamp {
+    pub(super) time: i64,
+    /// Breaks a tie between two clients.
+    pub(super) write_id: u64,
+    pub(super) ttl: Option<i32>,
+}
+
+/// A value that has been read.
+#[derive(Debug)]
+pub(super) enum Stored<'a> {
+    Text(&'a str),
+    Tree(Node<'a>),
+}
+
+/// A document on a page of a scan.
+#[derive(Debug)]
+pub(super) struct Scanned<'a> {
+    pub(super) id: &'a str,
+    /// Without this it has to be read by its id.
+    pub(super) stored: Option<Stored<'a>>,
+    /// How much of the page it takes.
+    pub(super) bytes: usize,
+}
+
+/// What a filter needs some value at a path to be.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Wanted<'a> {
+    Anything,
+    Equal(&'a Scalar),
+    /// Inclusive bounds of one type, of which at least one is given.
+    Between(Option<&'a Scalar>, Option<&'a Scalar>),
+}
+
+/// A query on an index. It takes `values` and a token range, and selects the id and one more column.
+#[derive(Clone, Debug)]
+pub(super) struct Probe {
+    pub(super) statement: Statement,
+    pub(super) values: Vec<Value>,
+    /// Unless this is empty, a row counts only if its second column is one of these.
+    pub(super) sieve: Vec<Value>,
+}
+
+pub(super) fn recognize(table: &str, description: &Description) -> Result<Box<dyn Format>> {
+    if let Some(packed) = Packed::recognize(table, description)? {
+        return Ok(Box::new(packed));
+    }
+    match Shredded::recognize(table, description) {
+        Some(shredded) => Ok(Box::new(shredded)),
+        None => Err(input(
+            "it is no collection: it has neither the packed layout's comment nor the shredded layout's columns",
+        )),
+    }
+}
+
+/// Also true of a version that this build cannot open.
+pub(super) fn is_collection(description: &Description) -> bool {
+    packed::is_claimed_by(description) || shredded::depth_of(description).is_some()
+}
+
+pub(super) fn create_table(table: &str, layout: Layout, search: &Search) -> Result<String> {
+    match layout {
+        Layout::Packed => packed::create_table(table, search),
+        Layout::Shredded => Ok(shredded::create_table(table)),
+    }
+}
+
+impl PartialEq for Probe {
+    fn eq(&self, other: &Self) -> bool {
+        // As values, -0 and 0 are equal. To an index they are not.
+        let is_same = |pair| match pair {
+            (&Value::Double(one), &Value::Double(other)) => one.to_bits() == other.to_bits(),
+            (one, other) => one == other,
+        };
+        self.statement.is(&other.statement)
+            && self.values.iter().zip(&other.values).all(is_same)
+            && self.sieve == other.sieve
+    }
+}
+
+impl<'a> Stored<'a> {
+    pub(super) fn into_tree(self) -> Result<Node<'a>> {
+        match self {
+            Self::Text(text) => Node::parse(text, &[]).map_err(|error| corrupt(error.message())),
+            Self::Tree(node) => Ok(node),
+        }
+    }
+
+    /// The text of what `projection` keeps.
+    pub(super) fn project(self, projection: &Projection) -> Result<Cow<'a, str>> {
+        match self {
+            Self::Text(text) if projection.keeps_everything() => Ok(text.into()),
+            _ => {
+                let mut node = self.into_tree()?;
+                projection.apply(&mut node);
+                node.to_text().map(Cow::Owned)
+            }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! A row for each write. `docs/documents-formats.md` describes the format.
+
+mod header;
+mod plan;
+mod row;
+mod terms;
+
+use self::header::Header;
+use self::row::Row;
+use self::terms::PathHash;
+use super::{Format, IN_TOKEN_RANGE, Probe, Scanned, Stamp, Statement, Step, Steps, Stored, Wanted};
+use crate::documents::ddl;
+use crate::documents::description::{Description, IndexKind, Role};
+use crate::documents::errors::corrupt;
+use crate::documents::filter::Scalar;
+use crate::documents::json::Json;
+use crate::documents::limits::MAX_ROWS_READ;
+use crate::documents::path::Segment;
+use crate::documents::pattern::Pattern;
+use crate::documents::settings::{Layout, Search};
+use crate::documents::update::Edit;
+use crate::{Result, Rows, Value};
+
+pub(super) struct Packed {
+    header: Header,
+    delete: Statement,
+    delete_subtree: Statement,
+    write: Statement,
+    write_expiring: Statement,
+    read: Statement,
+    read_ttl: Statement,
+    scan: Statement,
+    /// Each is there if its index is.
+    by_term: Option<Statement>,
+    by_range: Vec<Option<Statement>>,
+}
+
+pub(super) fn create_table(table: &str, search: &Search) -> Result<String> {
+    let ranges: String = range_columns(search).map(|column| format!("{column} varint, ")).collect();
+    let comment = ddl::literal(&Header { search: search.clone(), schema: None }.into_comment()?);
+    Ok(format!(
+        "CREATE TABLE {table} (key text, path blob, body blob, terms set<bigint>, {ranges}PRIMARY KEY (key, path)) \
+         WITH comment = {comment}"
+    ))
+}
+
+pub(super) fn is_claimed_by(description: &Description) -> bool {
+    header::claimed_version(&description.comment).is_some()
+}
+
+fn range_columns(search: &Search) -> impl Iterator<Item = String> {
+    (0..search.ranges.len()).map(|number| format!("r{number}"))
+}
+
+impl Packed {
+    pub(super) fn recognize(table: &str, description: &Description) -> Result<Option<Self>> {
+        let Some(header) = Header::parse(&description.comment)? else { return Ok(None) };
+        let has_columns = description.has("key", Role::Partition(0), "text")
+            && description.has("path", Role::Ascending(0), "blob")
+            && description.has("body", Role::Regular, "blob")
+            && description.has("terms", Role::Regular, "set<bigint>")
+            && range_columns(&header.search).all(|column| description.has(&column, Role::Regular, "varint"));
+        if !has_columns {
+            return Err(corrupt("its comment says that it is packed, but its columns differ"));
+        }
+
+        // With `terms + ?` a row that is often overwritten would grow until the next flush.
+        let terms = if header.search.prefixes.is_empty() { "" } else { ", terms = ?" };
+        let ranges: String = range_columns(&header.search).map(|column| format!(", {column} = ?")).collect();
+        let write = |using| format!("UPDATE {table} {using}SET body = ?{terms}{ranges} WHERE key = ? AND path = ?");
+        let delete = format!("DELETE FROM {table} USING TIMESTAMP ? WHERE key = ?");
+        let read = |ttl| format!("SELECT path, body{ttl} FROM {table} WHERE key = ? LIMIT {}", MAX_ROWS_READ + 1);
+        let probe =
+            |test: &str| Statement::new(format!("SELECT key, path FROM {table} WHERE {test} AND {IN_TOKEN_RANGE}"));
+        let by_range = |column: String| {
+            let has_index = description.indexes.get(&column) == Some(&IndexKind::Sai);
+            has_index.then(|| probe(&format!("{column} >= ? AND {column} <= ?")))
+        };
+        Ok(Some(Self {
+            delete_subtree: Statement::new(format!("{delete} AND path >= ? AND path < ?")),
+            delete: Statement::new(delete),
+            write: Statement::new(write("")),
+            write_expiring: Statement::new(write("USING TTL ? ")),
+            read: Statement::new(read("")),
+            read_ttl: Statement::new(read(", TTL(body)")),
+            scan: Statement::new(format!("SELECT key, path, body FROM {table} WHERE {IN_TOKEN_RANGE}")),
+            by_term: description.indexes.contains_key("terms").then(|| probe("terms CONTAINS ?")),
+            by_range: range_columns(&header.search).map(by_range).collect(),
+            header,
+        }))
+    }
+
+    fn term_probes(&self, pattern: &Pattern, value: Option<&Scalar>) -> Option<Vec<Probe>> {
+        let statement = self.by_term.as_ref()?;
+        // A gap in an array is a null that no row wrote.
+        let value = value.filter(|value| **value != Scalar::Null || !pattern.may_end_in_an_index());
+        let term = |keys: Vec<&str>| match value {
+            _ if !terms::is_covered(&self.header.search.prefixes, &keys) => None,
+            Some(value) => Some(PathHash::of(&keys).term(value)),
+            None => (!keys.is_empty()).then(|| PathHash::of(&keys).existence()),
+        };
+        let probe = |term: i64| Probe { statement: statement.clone(), values: vec![term.into()], sieve: Vec::new() };
+        pattern.key_paths()?.into_iter().map(term).chain([Some(terms::UNINDEXED)]).map(|term| term.map(probe)).collect()
+    }
+
+    fn range_probes(&self, pattern: &Pattern, low: Option<&Scalar>, high: Option<&Scalar>) -> Option<Vec<Probe>> {
+        let path = pattern.to_path()?;
+        let statement = self.by_range[self.header.search.ranges.iter().position(|range| *range == path)?].clone()?;
+        let values = terms::range_bounds(low, high)?.map(Value::Varint).into();
+        Some(vec![Probe { statement, values, sieve: Vec::new() }])
+    }
+}
+
+impl Format for Packed {
+    fn layout(&self) -> Layout {
+        Layout::Packed
+    }
+
+    fn schema(&self) -> Option<&Json> {
+        self.header.schema.as_ref()
+    }
+
+    fn comment(&self, schema: Option<Json>) -> Result<String> {
+        Header { search: self.header.search.clone(), schema }.into_comment()
+    }
+
+    fn indexed_columns(&self, kind: IndexKind, _: bool) -> Vec<String> {
+        let terms = (!self.header.search.prefixes.is_empty()).then(|| "terms".to_owned());
+        terms.into_iter().chain(range_columns(&self.header.search).filter(|_| kind == IndexKind::Sai)).collect()
+    }
+
+    fn plan_write<'a>(&'a self, id: &str, edits: &[Edit<'_>], stamp: Stamp, steps: &mut Steps<'a>) -> Result<()> {
+        self.plan(id, edits, stamp, steps)
+    }
+
+    fn plan_read(&self, id: &str, _: &[Segment]) -> Option<Step<'_>> {
+        Some(self.read.with(vec![id.into()]))
+    }
+
+    fn fold<'r>(&self, rows: &'r Rows, path: &[Segment]) -> Result<Option<Stored<'r>>> {
+        let mut decoded = Vec::with_capacity(rows.len());
+        for row in rows.decode::<(&[u8], Option<&[u8]>)>()? {
+            if let (path, Some(body)) = row? {
+                decoded.push(Row::decode(path, body)?);
+            }
+        }
+        match row::fold(decoded)? {
+            Some(document) if !path.is_empty() => {
+                Ok(document.into_tree()?.at_mut(path).map(|value| Stored::Tree(std::mem::take(value))))
+            }
+            document => Ok(document),
+        }
+    }
+
+    fn ttl_query(&self) -> &Statement {
+        &self.read_ttl
+    }
+
+    fn remaining_ttl(&self, rows: &Rows, edits: &[Edit<'_>]) -> Result<Option<i32>> {
+        let mut longest = None;
+        for row in rows.decode::<(&[u8], Option<&[u8]>, Option<i32>)>()? {
+            let (path, Some(body), ttl) = row? else { continue };
+            let row = Row::decode(path, body)?;
+            if ttl.is_none() && edits.iter().any(|edit| plan::hides(edit, &row)) {
+                return Ok(None);
+            }
+            longest = longest.max(ttl);
+        }
+        Ok(longest)
+    }
+
+    fn probes(&self, pattern: &Pattern, wanted: Wanted<'_>) -> Option<Vec<Probe>> {
+        match wanted {
+            Wanted::Anything => self.term_probes(pattern, None),
+            Wanted::Equal(value) => {
+                self.term_probes(pattern, Some(value)).or_else(|| self.range_probes(pattern, Some(value), Some(value)))
+            }
+            Wanted::Between(low, high) => self.range_probes(pattern, low, high),
+        }
+    }
+
+    fn scan_query(&self) -> &Statement {
+        &self.scan
+    }
+
+    fn scanned<'r>(&self, rows: &'r Rows) -> Result<Vec<Scanned<'r>>> {
+        let rows = rows.all::<(&str, &[u8], Option<&[u8]>)>()?;
+        let documents = rows.chunk_by(|one, next| one.0 == next.0).map(|rows| {
+            let decoded = rows.iter().filter_map(|&(_, path, body)| Some(Row::decode(path, body?)));
+            // A damaged document is read again by its id, so that the error is its own.
+            let stored = decoded.collect::<Result<_>>().and_then(row::fold).ok().flatten();
+            let bytes = rows.iter().map(|(id, path, body)| id.len() + path.len() + body.map_or(0, <[u8]>::len)).sum();
+            Scanned { id: rows[0].0, stored, bytes }
+        });
+        Ok(documents.collect())
+    }
+}

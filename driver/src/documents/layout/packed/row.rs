@@ -1,0 +1,200 @@
+//! The `path` and `body` of a row, and how rows fold into a document.
+
+use crate::Result;
+use crate::documents::errors::corrupt;
+use crate::documents::json::{Container, Node};
+use crate::documents::layout::{Stamp, Stored};
+use crate::documents::limits::{MAX_DEPTH, MAX_INDEX};
+use crate::documents::path::Segment;
+
+const KEY: u8 = 0x10;
+const INDEX: u8 = 0x20;
+/// In a key, a zero byte is followed by one of these.
+const KEY_ENDS: u8 = 0x01;
+const ZERO_IN_KEY: u8 = 0xff;
+
+/// The timestamp, the write id, and the row's place in its write.
+const ORDER_BYTES: usize = 8 + 8 + 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operation {
+    Set,
+    Remove,
+    /// The write went through a container of this kind.
+    Mark(Container),
+}
+
+#[derive(Debug)]
+pub(super) struct Row<'a> {
+    order: &'a [u8; ORDER_BYTES],
+    pub(super) path: Vec<Segment>,
+    pub(super) operation: Operation,
+    json: &'a str,
+}
+
+impl Operation {
+    const ALL: [Self; 4] = [Self::Set, Self::Remove, Self::Mark(Container::Object), Self::Mark(Container::Array)];
+
+    fn code(self) -> u8 {
+        match self {
+            Self::Set => b'S',
+            Self::Remove => b'R',
+            Self::Mark(Container::Object) => b'O',
+            Self::Mark(Container::Array) => b'A',
+        }
+    }
+
+    /// Ends the row's `path`. A set and a removal overwrite each other, and the two marks do not.
+    fn slot(self) -> u8 {
+        match self {
+            Self::Set | Self::Remove => 0,
+            Self::Mark(Container::Object) => 1,
+            Self::Mark(Container::Array) => 2,
+        }
+    }
+}
+
+/// The rows at and below `path` are those from the first of these to just before the second.
+pub(super) fn subtree(path: &[Segment]) -> (Vec<u8>, Vec<u8>) {
+    let start = encode_segments(path);
+    let end = [&start[..], &[0xff]].concat();
+    (start, end)
+}
+
+pub(super) fn encode_path(path: &[Segment], operation: Operation) -> Vec<u8> {
+    let mut bytes = encode_segments(path);
+    bytes.push(operation.slot());
+    bytes
+}
+
+/// Of two cells with one timestamp Cassandra keeps the greater, which is then the one that the fold would apply last.
+pub(super) fn encode_body(stamp: Stamp, place: u16, operation: Operation, value: Option<&Node<'_>>) -> Result<Vec<u8>> {
+    let mut body = Vec::with_capacity(256);
+    body.extend(stamp.time.to_be_bytes());
+    body.extend(stamp.write_id.to_be_bytes());
+    body.extend(place.to_be_bytes());
+    body.push(operation.code());
+    value.map(|value| value.print(&mut body)).transpose()?;
+    Ok(body)
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn decode(path: &[u8], body: &'a [u8]) -> Result<Self> {
+        let row = || {
+            let (order, rest) = body.split_first_chunk()?;
+            let (code, json) = rest.split_first()?;
+            let operation = Operation::ALL.into_iter().find(|operation| operation.code() == *code)?;
+            let path = decode_segments(path.strip_suffix(&[operation.slot()])?)?;
+            Some(Self { order, path, operation, json: str::from_utf8(json).ok()? })
+        };
+        row().ok_or_else(|| corrupt("a row is not in the packed format"))
+    }
+}
+
+/// Applies rows in the order of their writes.
+pub(super) fn fold(mut rows: Vec<Row<'_>>) -> Result<Option<Stored<'_>>> {
+    if let [Row { path, operation: Operation::Set, json, .. }] = &rows[..]
+        && path.is_empty()
+    {
+        return Ok(Some(Stored::Text(json)));
+    }
+    rows.sort_unstable_by_key(|row| row.order);
+    let mut document = None::<Node<'_>>;
+    for Row { path, operation, json, .. } in rows {
+        match operation {
+            Operation::Set => {
+                let value = Node::parse(json, &path).map_err(|error| corrupt(error.message()))?;
+                *document.get_or_insert_default().reach(&path) = value;
+            }
+            Operation::Mark(container) => document.get_or_insert_default().reach(&path).become_a(container),
+            Operation::Remove => document.iter_mut().for_each(|document| document.remove(&path)),
+        }
+    }
+    Ok(document.map(Stored::Tree))
+}
+
+fn encode_segments(path: &[Segment]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for segment in path {
+        match segment {
+            Segment::Index(index) => {
+                bytes.push(INDEX);
+                bytes.extend(index.to_be_bytes());
+            }
+            Segment::Key(key) => {
+                bytes.push(KEY);
+                for byte in key.bytes() {
+                    bytes.push(byte);
+                    bytes.extend((byte == 0).then_some(ZERO_IN_KEY));
+                }
+                bytes.extend([0, KEY_ENDS]);
+            }
+        }
+    }
+    bytes
+}
+
+fn decode_segments(bytes: &[u8]) -> Option<Vec<Segment>> {
+    let (mut path, mut bytes) = (Vec::new(), bytes.iter().copied());
+    while let Some(tag) = bytes.next() {
+        path.push(match tag {
+            KEY => Segment::Key(decode_key(&mut bytes)?),
+            INDEX => {
+                let index = u32::from_be_bytes([bytes.next()?, bytes.next()?, bytes.next()?, bytes.next()?]);
+                (index <= MAX_INDEX).then_some(Segment::Index(index))?
+            }
+            _ => return None,
+        });
+    }
+    (path.len() <= MAX_DEPTH).then_some(path)
+}
+
+fn decode_key(bytes: &mut impl Iterator<Item = u8>) -> Option<String> {
+    let mut key = Vec::new();
+    loop {
+        key.extend(bytes.by_ref().take_while(|&byte| byte != 0));
+        match bytes.next()? {
+            KEY_ENDS => return String::from_utf8(key).ok(),
+            ZERO_IN_KEY => key.push(0),
+            _ => return None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_path(random: &mut fastrand::Rng) -> Vec<Segment> {
+        let keys = ["", "a", "ab", "a\0", "a\0\u{1}", "\0", "\u{10}", "é"];
+        let segment = |random: &mut fastrand::Rng| match random.usize(..10) {
+            pick @ ..8 => Segment::Key(keys[pick].into()),
+            pick => Segment::Index([0, 255][pick - 8]),
+        };
+        (0..random.usize(..4)).map(|_| segment(random)).collect()
+    }
+
+    #[test]
+    fn a_subtree_is_exactly_one_range() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let (top, path) = (random_path(&mut random), random_path(&mut random));
+            let (start, end) = subtree(&top);
+            let encoded = encode_path(&path, Operation::ALL[random.usize(..4)]);
+            assert_eq!((start..end).contains(&encoded), path.starts_with(&top), "{top:?} {path:?}");
+            assert_eq!(decode_segments(&encoded[..encoded.len() - 1]), Some(path));
+        }
+    }
+
+    #[test]
+    fn damaged_rows_are_errors() {
+        let stamp = Stamp { time: 1, write_id: 2, ttl: None };
+        let path = encode_path(&[Segment::Key("a".into()), Segment::Index(1)], Operation::Set);
+        let body = encode_body(stamp, 0, Operation::Set, Some(&Node::Bool(true))).unwrap();
+        let read = |path: &[u8], body: &[u8]| fold(vec![Row::decode(path, body)?])?.unwrap().into_tree()?.to_text();
+        assert_eq!(read(&path, &body).unwrap(), r#"{"a":[null,true]}"#);
+        assert!((0..body.len()).all(|length| read(&path, &body[..length]).is_err()));
+        assert!((0..path.len()).all(|length| read(&path[..length], &body).is_err()));
+        assert!(read(&[INDEX, 0xff, 0xff, 0xff, 0xff, 0], &body).is_err());
+    }
+}

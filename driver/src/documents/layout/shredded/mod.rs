@@ -1,0 +1,141 @@
+//! A row for each leaf, in Stargate's table. `docs/documents-formats.md` describes the format.
+
+mod cell;
+mod fold;
+mod level;
+mod plan;
+mod probes;
+
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use self::level::Level;
+use self::plan::Shredder;
+use self::probes::Indexes;
+use super::{Format, IN_TOKEN_RANGE, Probe, Scanned, Stamp, Statement, Step, Steps, Stored, Wanted};
+use crate::documents::description::{Description, IndexKind, Role};
+use crate::documents::json::Json;
+use crate::documents::path::Segment;
+use crate::documents::pattern::Pattern;
+use crate::documents::settings::Layout;
+use crate::documents::update::Edit;
+use crate::{Result, Rows, Value};
+
+const NEW_TABLE_DEPTH: usize = 64;
+const VALUE_COLUMNS: [&str; 4] = ["leaf", "text_value", "dbl_value", "bool_value"];
+
+pub(super) struct Shredded {
+    table: String,
+    depth: usize,
+    has_tinyint_booleans: bool,
+    has_ordinary_text_index: bool,
+    schema: Option<Json>,
+    /// For paths of each length from none to `depth`.
+    levels: Vec<OnceLock<Level>>,
+    read_ttl: Statement,
+    scan: Statement,
+    indexes: Indexes,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    schema: Option<Json>,
+}
+
+pub(super) fn create_table(table: &str) -> String {
+    let path = |suffix: &str| (0..NEW_TABLE_DEPTH).map(|column| format!(", p{column}{suffix}")).collect::<String>();
+    format!(
+        "CREATE TABLE {table} (key text{}, leaf text, text_value text, dbl_value double, bool_value boolean, PRIMARY KEY (key{}))",
+        path(" text"),
+        path(""),
+    )
+}
+
+/// The number of path columns, if the table has Stargate's columns and no others.
+pub(super) fn depth_of(table: &Description) -> Option<usize> {
+    let depth = table.columns.len().checked_sub(1 + VALUE_COLUMNS.len()).filter(|&depth| depth > 0)?;
+    let is_shredded = table.has("key", Role::Partition(0), "text")
+        && (0..).take(depth).all(|column| table.has(&format!("p{column}"), Role::Ascending(column), "text"))
+        && table.has("leaf", Role::Regular, "text")
+        && table.has("text_value", Role::Regular, "text")
+        && table.has("dbl_value", Role::Regular, "double")
+        && ["boolean", "tinyint"].iter().any(|cql_type| table.has("bool_value", Role::Regular, cql_type));
+    is_shredded.then_some(depth)
+}
+
+impl Shredded {
+    pub(super) fn recognize(table: &str, description: &Description) -> Option<Self> {
+        let depth = depth_of(description)?;
+        let has_tinyint_booleans = description.has("bool_value", Role::Regular, "tinyint");
+        let comment = Some(&description.comment).filter(|comment| comment.trim_start().starts_with('{'));
+        Some(Self {
+            table: table.to_owned(),
+            depth,
+            has_tinyint_booleans,
+            has_ordinary_text_index: description.indexes.get("text_value") == Some(&IndexKind::Ordinary),
+            schema: comment.and_then(|comment| serde_json::from_str::<Comment>(comment).ok()?.schema),
+            levels: (0..=depth).map(|_| OnceLock::new()).collect(),
+            read_ttl: Statement::new(format!("SELECT max(TTL(leaf)) FROM {table} WHERE key = ?")),
+            scan: Statement::new(format!("SELECT DISTINCT key FROM {table} WHERE {IN_TOKEN_RANGE}")),
+            indexes: Indexes::new(table, description, has_tinyint_booleans),
+        })
+    }
+
+    fn level(&self, depth: usize) -> &Level {
+        self.levels[depth].get_or_init(|| Level::new(&self.table, self.depth, depth))
+    }
+}
+
+impl Format for Shredded {
+    fn layout(&self) -> Layout {
+        Layout::Shredded
+    }
+
+    fn schema(&self) -> Option<&Json> {
+        self.schema.as_ref()
+    }
+
+    fn comment(&self, schema: Option<Json>) -> Result<String> {
+        Ok(schema.map(|schema| format!(r#"{{"schema":{schema}}}"#)).unwrap_or_default())
+    }
+
+    /// The table does not say whether it is meant to have indexes, so only its creator adds them.
+    fn indexed_columns(&self, _: IndexKind, is_new_and_searchable: bool) -> Vec<String> {
+        VALUE_COLUMNS.iter().filter(|_| is_new_and_searchable).map(ToString::to_string).collect()
+    }
+
+    fn plan_write<'a>(&'a self, id: &str, edits: &[Edit<'_>], stamp: Stamp, steps: &mut Steps<'a>) -> Result<()> {
+        Shredder::new(self, id, stamp, steps).plan(edits)
+    }
+
+    fn plan_read(&self, id: &str, path: &[Segment]) -> Option<Step<'_>> {
+        let segments = path.iter().map(|segment| cell::encode_segment(segment).ok().map(Value::Text));
+        let values = [Some(id.into())].into_iter().chain(segments).collect::<Option<_>>()?;
+        (path.len() <= self.depth).then(|| self.level(path.len()).read.with(values))
+    }
+
+    fn fold<'r>(&self, rows: &'r Rows, path: &[Segment]) -> Result<Option<Stored<'r>>> {
+        Ok(fold::fold(rows, path.is_empty())?.map(Stored::Tree))
+    }
+
+    fn ttl_query(&self) -> &Statement {
+        &self.read_ttl
+    }
+
+    fn remaining_ttl(&self, rows: &Rows, _: &[Edit<'_>]) -> Result<Option<i32>> {
+        Ok(rows.optional::<(Option<i32>,)>()?.and_then(|(ttl,)| ttl))
+    }
+
+    fn probes(&self, pattern: &Pattern, wanted: Wanted<'_>) -> Option<Vec<Probe>> {
+        self.indexes.probes(pattern, wanted)
+    }
+
+    fn scan_query(&self) -> &Statement {
+        &self.scan
+    }
+
+    fn scanned<'r>(&self, rows: &'r Rows) -> Result<Vec<Scanned<'r>>> {
+        Ok(rows.all::<(&str,)>()?.into_iter().map(|(id,)| Scanned { id, stored: None, bytes: id.len() }).collect())
+    }
+}

@@ -1,0 +1,94 @@
+//! The statements that a layout plans.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::documents::errors::error_at;
+use crate::documents::limits::{MAX_BATCH_BYTES, MAX_STATEMENTS};
+use crate::documents::options::Options;
+use crate::documents::path::Segment;
+use crate::{ErrorKind, Prepared, Result, Session, Value};
+
+/// CQL that is prepared when it is first used.
+#[derive(Clone, Debug)]
+pub(in crate::documents) struct Statement(Arc<(String, OnceLock<Prepared>)>);
+
+#[derive(Debug)]
+pub(in crate::documents) struct Step<'a> {
+    pub(in crate::documents) statement: &'a Statement,
+    pub(in crate::documents) values: Vec<Value>,
+}
+
+/// The steps of one batch, held to its limits as they are added.
+#[derive(Debug, Default)]
+pub(in crate::documents) struct Steps<'a> {
+    steps: Vec<Step<'a>>,
+    bytes: usize,
+}
+
+impl Statement {
+    pub(super) fn new(text: String) -> Self {
+        Self(Arc::new((text, OnceLock::new())))
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(in crate::documents) fn with(&self, values: Vec<Value>) -> Step<'_> {
+        Step { statement: self, values }
+    }
+
+    pub(in crate::documents) async fn prepared(&self, session: &Session, options: Options) -> Result<&Prepared> {
+        let (text, slot) = &*self.0;
+        if let Some(prepared) = slot.get() {
+            return Ok(prepared);
+        }
+        let prepared = options.limit(session.prepare(text)).await?;
+        Ok(slot.get_or_init(|| prepared))
+    }
+}
+
+impl<'a> Steps<'a> {
+    /// `path` is where the step writes, for the error.
+    pub(super) fn push(&mut self, path: &[Segment], step: Step<'a>) -> Result<()> {
+        /// A statement's kind, id and count of values.
+        const HEADER_BYTES: usize = 21;
+        check_statement_count(self.steps.len() + 1, path)?;
+        self.bytes += HEADER_BYTES + step.values.iter().map(wire_size).sum::<usize>();
+        if self.bytes > MAX_BATCH_BYTES {
+            let cause = format!("the rows of the write are past the limit of {MAX_BATCH_BYTES} bytes for one batch");
+            return Err(error_at(ErrorKind::TooLarge, path, cause));
+        }
+        self.steps.push(step);
+        Ok(())
+    }
+}
+
+impl<'a> IntoIterator for Steps<'a> {
+    type Item = Step<'a>;
+    type IntoIter = std::vec::IntoIter<Step<'a>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.steps.into_iter()
+    }
+}
+
+pub(in crate::documents) fn check_statement_count(count: usize, path: &[Segment]) -> Result<()> {
+    if count <= MAX_STATEMENTS {
+        return Ok(());
+    }
+    let cause = format!(
+        "the write is past the limit of {MAX_STATEMENTS} statements in one batch; in the packed layout, a value of any size takes two"
+    );
+    Err(error_at(ErrorKind::TooLarge, path, cause))
+}
+
+fn wire_size(value: &Value) -> usize {
+    4 + match value {
+        Value::Text(text) => text.len(),
+        Value::Blob(bytes) => bytes.len(),
+        Value::Varint(number) => number.as_be_bytes().len(),
+        Value::Set(members) => 4 + members.iter().map(wire_size).sum::<usize>(),
+        _ => 8,
+    }
+}

@@ -1,0 +1,116 @@
+//! Many documents at once, with an outcome for each.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
+use serde::de::DeserializeOwned;
+
+use super::collection::Collection;
+use super::options::{Options, option_setters};
+use super::pattern::IntoPattern;
+use super::projection::Projection;
+use super::write::{Expiry, Write};
+use crate::Result;
+
+const DEFAULT_CONCURRENCY: usize = 16;
+
+/// What became of one document among many.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome<T = ()> {
+    /// The document's id.
+    pub id: String,
+    /// Its own result. One failure does not stop the others.
+    pub result: Result<T>,
+}
+
+/// Writes of many documents. Awaiting it gives their outcomes, in the order of the input.
+#[derive(Debug)]
+#[must_use = "a request does nothing until it is awaited"]
+pub struct WriteMany {
+    writes: Vec<Write<()>>,
+    expiry: Expiry,
+    concurrency: usize,
+    options: Options,
+}
+
+/// Reads of many documents. Awaiting it gives their outcomes, in the order of the ids.
+#[derive(Debug)]
+#[must_use = "a request does nothing until it is awaited"]
+pub struct GetMany<T> {
+    collection: Collection,
+    ids: Vec<String>,
+    projection: Result<Projection>,
+    concurrency: usize,
+    options: Options,
+    output: PhantomData<fn() -> T>,
+}
+
+impl WriteMany {
+    pub(super) fn new(writes: Vec<Write<()>>) -> Self {
+        Self { writes, expiry: Expiry::Never, concurrency: DEFAULT_CONCURRENCY, options: Options::default() }
+    }
+
+    /// Makes each document expire.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Self { expiry: Expiry::After(ttl), ..self }
+    }
+
+    /// Sets how many writes are in flight at once: 16 by default, and at least one.
+    pub fn concurrency(self, concurrency: usize) -> Self {
+        Self { concurrency, ..self }
+    }
+
+    option_setters!();
+}
+
+impl<T> GetMany<T> {
+    pub(super) fn new(collection: &Collection, ids: Vec<String>) -> Self {
+        let (collection, projection, options) = (collection.clone(), Ok(Projection::default()), Options::default());
+        Self { collection, ids, projection, concurrency: DEFAULT_CONCURRENCY, options, output: PhantomData }
+    }
+
+    /// Keeps only these paths of each document, and what lies below them. None means everything.
+    pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
+        Self { projection: Projection::new(paths), ..self }
+    }
+
+    /// Sets how many reads are in flight at once: 16 by default, and at least one.
+    pub fn concurrency(self, concurrency: usize) -> Self {
+        Self { concurrency, ..self }
+    }
+
+    option_setters!();
+}
+
+impl IntoFuture for WriteMany {
+    type Output = Vec<Outcome>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { writes, expiry, concurrency, options } = self;
+        let start = move |mut write: Write<()>| {
+            (write.expiry, write.options) = (expiry, options);
+            let id = write.id.clone();
+            write.stamped().into_future().map(|result| Outcome { id, result })
+        };
+        stream::iter(writes).map(start).buffered(concurrency.max(1)).collect().boxed()
+    }
+}
+
+impl<T: DeserializeOwned + Send + 'static> IntoFuture for GetMany<T> {
+    type Output = Vec<Outcome<Option<T>>>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { collection, ids, projection, concurrency, options, .. } = self;
+        let start = move |id: String| {
+            let mut get = collection.get::<T>(&id);
+            (get.projection, get.options) = (projection.clone(), options);
+            get.into_future().map(|result| Outcome { id, result })
+        };
+        stream::iter(ids).map(start).buffered(concurrency.max(1)).collect().boxed()
+    }
+}

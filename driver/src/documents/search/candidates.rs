@@ -1,0 +1,170 @@
+//! Paging through index queries or a scan, and merging what they propose in the ring's order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+
+use super::Query;
+use crate::documents::layout::Probe;
+use crate::types::CqlType;
+use crate::{Cursor, Error, ErrorKind, Result, Rows, Token, Value};
+
+/// Pages start small, for a search that wants few documents, and double.
+const FIRST_PAGE_ROWS: u32 = 16;
+const MAX_PROBE_PAGE_ROWS: u32 = 1024;
+const MAX_SCAN_PAGE_ROWS: u32 = 512;
+/// The pages of a scan hold documents, and are sized to stay near this.
+const SCAN_PAGE_BYTES: usize = 2 << 20;
+const CONCURRENT_PROBES: usize = 16;
+
+/// A place in the order in which Cassandra keeps partitions.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Position {
+    pub(super) token: i64,
+    pub(super) id: String,
+}
+
+pub(super) struct Candidate {
+    pub(super) position: Position,
+    /// What to return for it, if the page that proposed it held enough to check it.
+    pub(super) checked: Option<String>,
+}
+
+pub(super) struct Candidates {
+    query: Arc<Query>,
+    sources: Vec<Source>,
+}
+
+struct Source {
+    /// `None` is the scan.
+    probe: Option<Probe>,
+    tokens: (i64, i64),
+    /// The last document seen, whose rows may go on in the next page.
+    seen: Option<Position>,
+    waiting: VecDeque<Candidate>,
+    page_rows: u32,
+    next_page: Option<Cursor>,
+    has_ended: bool,
+}
+
+impl Position {
+    pub(super) fn of(id: &str) -> Self {
+        Self { token: Token::of(id.as_bytes()).0, id: id.to_owned() }
+    }
+}
+
+impl Candidates {
+    /// Those that lie between two tokens, both included.
+    pub(super) fn new(query: Arc<Query>, (first, last): (i64, i64)) -> Self {
+        let first = query.after.as_ref().map_or(first, |after| first.max(after.token));
+        let source = |probe| Source {
+            probe,
+            tokens: (first, last),
+            seen: query.after.clone(),
+            waiting: VecDeque::new(),
+            page_rows: FIRST_PAGE_ROWS,
+            next_page: None,
+            has_ended: first > last,
+        };
+        let sources = match query.plan.probes() {
+            Some(probes) => probes.iter().cloned().map(Some).map(source).collect(),
+            None => vec![source(None)],
+        };
+        Self { query, sources }
+    }
+
+    pub(super) async fn next(&mut self) -> Result<Option<Candidate>> {
+        loop {
+            let empty = self.sources.iter_mut().filter(|source| source.waiting.is_empty() && !source.has_ended);
+            let fetches: Vec<_> = empty.take(CONCURRENT_PROBES).map(|source| source.fetch(&self.query)).collect();
+            if fetches.is_empty() {
+                break;
+            }
+            try_join_all(fetches).await?;
+        }
+        let heads = self.sources.iter().filter_map(|source| source.waiting.front());
+        let Some(least) = heads.map(|head| &head.position).min().cloned() else { return Ok(None) };
+        let mut candidate = None;
+        for source in &mut self.sources {
+            if source.waiting.front().is_some_and(|head| head.position == least) {
+                candidate = source.waiting.pop_front();
+            }
+        }
+        Ok(candidate)
+    }
+}
+
+impl Source {
+    async fn fetch(&mut self, query: &Query) -> Result<()> {
+        let rows = match self.request(query).await {
+            // Huge documents after many small ones.
+            Err(error) if error.kind() == ErrorKind::TooLarge && self.page_rows > 1 => {
+                self.page_rows = 1;
+                return Ok(());
+            }
+            rows => rows?,
+        };
+        self.next_page = rows.cursor();
+        self.has_ended = self.next_page.is_none();
+        if self.probe.is_some() { self.take_proposed(&rows) } else { self.take_scanned(&rows, query) }
+    }
+
+    async fn request(&self, Query { table, options, .. }: &Query) -> Result<Rows> {
+        let (statement, mut values) = match &self.probe {
+            Some(probe) => (&probe.statement, probe.values.clone()),
+            None => (table.format.scan_query(), Vec::new()),
+        };
+        let prepared = statement.prepared(&table.session, *options).await?;
+        if prepared.markers().get(values.len()).is_none_or(|token| *token.cql_type() != CqlType::BigInt) {
+            return Err(Error::new(ErrorKind::Unsupported, "searching a collection needs the Murmur3 partitioner"));
+        }
+        values.extend([self.tokens.0, self.tokens.1].map(Value::BigInt));
+        let mut request = options.apply(table.session.execute(prepared, values)).page_size(self.page_rows);
+        if let Some(cursor) = &self.next_page {
+            request = request.resume(cursor);
+        }
+        request.page().await
+    }
+
+    fn take_proposed(&mut self, rows: &Rows) -> Result<()> {
+        for (id, sieved) in rows.all::<(&str, Value)>()? {
+            let counts = self.probe.iter().all(|probe| probe.sieve.is_empty() || probe.sieve.contains(&sieved));
+            if counts && let Some(position) = self.advance_to(id) {
+                self.waiting.push_back(Candidate { position, checked: None });
+            }
+        }
+        self.page_rows = MAX_PROBE_PAGE_ROWS.min(2 * self.page_rows);
+        Ok(())
+    }
+
+    fn take_scanned(&mut self, rows: &Rows, query: &Query) -> Result<()> {
+        let mut documents = query.table.format.scanned(rows)?;
+        let bytes: usize = documents.iter().map(|document| document.bytes).sum();
+        // The page may end inside its last document, which is therefore read whole by its id.
+        if !self.has_ended
+            && let Some(last) = documents.last_mut()
+        {
+            last.stored = None;
+        }
+        for document in documents {
+            let Some(position) = self.advance_to(document.id) else { continue };
+            match document.stored.map(|stored| query.check(stored)) {
+                Some(Ok(None)) => {}
+                // After an error it is read by its id too, which reports the error in its place.
+                checked => {
+                    self.waiting.push_back(Candidate { position, checked: checked.and_then(Result::ok).flatten() })
+                }
+            }
+        }
+        let fitting = u32::try_from(SCAN_PAGE_BYTES.saturating_mul(rows.len()) / bytes.max(1)).unwrap_or(u32::MAX);
+        self.page_rows = fitting.clamp(1, MAX_SCAN_PAGE_ROWS.min(2 * self.page_rows));
+        Ok(())
+    }
+
+    /// `None` if the document has been seen.
+    fn advance_to(&mut self, id: &str) -> Option<Position> {
+        let position = Position::of(id);
+        self.seen.as_ref().is_none_or(|seen| *seen < position).then(|| self.seen.insert(position).clone())
+    }
+}

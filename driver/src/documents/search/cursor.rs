@@ -1,0 +1,78 @@
+//! A saved place in a search.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use crate::documents::errors::input;
+use crate::documents::limits::MAX_KEY_BYTES;
+use crate::{Error, Result};
+
+const VERSION: u8 = 1;
+
+/// Where a search stopped. Its text is safe in a URL, does not expire, and works in any process.
+///
+/// Every search returns documents in the same order, so a cursor is only the last id seen, which its text does not hide.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    id: String,
+}
+
+impl Cursor {
+    /// The place just after this document, which need not exist any more. Use it to resume a stream.
+    pub fn after(id: impl Into<String>) -> Self {
+        Self { id: id.into() }
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut bytes = [&[VERSION], self.id.as_bytes()].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
+        f.write_str(&URL_SAFE_NO_PAD.encode(bytes))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let damaged = || input("bad cursor: it is damaged, or did not come from a search of documents");
+        if text.len() > 2 * MAX_KEY_BYTES {
+            return Err(damaged());
+        }
+        let bytes = URL_SAFE_NO_PAD.decode(text).map_err(|_| damaged())?;
+        let checked = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_be_bytes() == **sum);
+        match checked.and_then(|(body, _)| body.split_first()) {
+            Some((&VERSION, id)) => str::from_utf8(id).map(Self::after).map_err(|_| damaged()),
+            Some((version, _)) => Err(input(format!("bad cursor: its version, {version}, is unknown"))),
+            None => Err(damaged()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAVED: &str = "AW8tMcOpWdD1Hw";
+
+    #[test]
+    fn a_saved_cursor_still_reads() {
+        assert_eq!(SAVED.parse::<Cursor>().unwrap(), Cursor::after("o-1é"));
+        assert_eq!(Cursor::after("o-1é").to_string(), SAVED);
+    }
+
+    #[test]
+    fn damage_is_noticed() {
+        for text in ["", "!", "AAAAAA", &SAVED[1..], &SAVED[..SAVED.len() - 2], &SAVED.replacen('W', "X", 1)] {
+            assert!(text.parse::<Cursor>().unwrap_err().message().starts_with("bad cursor"), "{text}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A collection's JSON Schema, applied to writes.
+
+#[cfg(not(feature = "json-schema"))]
+mod absent;
+#[cfg(feature = "json-schema")]
+mod library;
+#[cfg(feature = "json-schema")]
+mod references;
+
+#[cfg(not(feature = "json-schema"))]
+pub(super) use self::absent::Validator;
+#[cfg(feature = "json-schema")]
+pub(super) use self::library::Validator;
+use super::errors::input_at;
+use super::update::Edit;
+use crate::Result;
+
+/// Deleting a document breaks no schema, so it needs no working validator.
+pub(super) fn check(validator: &Result<Validator>, edits: &[Edit<'_>]) -> Result<()> {
+    let validator = || validator.as_ref().map_err(Clone::clone);
+    edits.iter().try_for_each(|edit| match (edit.path.as_slice(), &edit.value) {
+        ([], None) => Ok(()),
+        ([], Some(document)) => validator()?.check(document),
+        (path, _) => Err(input_at(path, "the collection has a JSON Schema, so only whole documents can be written")),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::documents::{Json, Update};
+
+    fn write(update: Update) -> Result<()> {
+        let schema = Json::parse(r#"{"properties":{"a/b":{"items":{"properties":{"0":{"type":"string"}}}}}}"#)?;
+        check(&Validator::new(&schema), &update.edits()?)
+    }
+
+    #[test]
+    fn deletes_pass_and_partial_writes_do_not() {
+        assert!(write(Update::new().remove("")).is_ok());
+        assert!(write(Update::new().remove("a")).unwrap_err().message().contains("only whole documents"));
+    }
+
+    #[test]
+    #[cfg(feature = "json-schema")]
+    fn a_violation_names_its_path() {
+        assert!(write(Update::new().set("", &json!({"a/b": [{"0": "x"}]}))).is_ok());
+        let error = write(Update::new().set("", &json!({"a/b": [{"0": 1}]}))).unwrap_err();
+        assert!(error.message().starts_with("at `a/b[0].0`: the JSON Schema is violated"), "{error}");
+    }
+
+    #[test]
+    #[cfg(not(feature = "json-schema"))]
+    fn a_build_without_the_feature_refuses_to_write() {
+        assert_eq!(write(Update::new().set("", &json!({}))).unwrap_err().kind(), crate::ErrorKind::Unsupported);
+    }
+}

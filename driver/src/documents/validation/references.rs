@@ -1,0 +1,104 @@
+//! Refuses a schema whose references would make the validator overflow the stack, which ends the process.
+
+use std::collections::HashSet;
+use std::error::Error;
+
+use referencing::{Draft, Registry};
+use serde_json::Value;
+
+use super::library::NoFetching;
+
+const MAX_DEPTH: usize = 128;
+const MAX_DEPTH_ON_ONE_VALUE: usize = 32;
+
+/// A subschema, by its place in memory.
+type Id = *const Value;
+
+pub(super) fn check(schema: &Value) -> Result<(), Box<dyn Error>> {
+    let mut links = links_on_one_value(schema)?;
+    // Each round drops the last link of every chain. A loop has none.
+    for _ in 0..MAX_DEPTH_ON_ONE_VALUE {
+        let sources: HashSet<Id> = links.iter().map(|(source, _)| *source).collect();
+        links.retain(|(_, target)| sources.contains(target));
+    }
+    if links.is_empty() {
+        return Ok(());
+    }
+    Err(format!("its references loop, or nest over {MAX_DEPTH_ON_ONE_VALUE} deep, without going into the document")
+        .into())
+}
+
+/// From each subschema to those that it applies to the very same value.
+fn links_on_one_value(schema: &Value) -> Result<Vec<(Id, Id)>, Box<dyn Error>> {
+    let draft = Draft::default().detect(schema)?;
+    let resource = draft.create_resource_ref(schema);
+    let base = resource.id().unwrap_or("json-schema:///").trim_end_matches('#');
+    let registry = Registry::options()
+        .draft(draft)
+        .retriever(NoFetching)
+        .build([(base, draft.create_resource(schema.clone()))])?;
+
+    let (mut links, mut seen) = (Vec::new(), HashSet::<Id>::new());
+    let mut waiting = vec![(registry.try_resolver(base)?.lookup("#")?.into_inner(), 0)];
+    while let Some(((schema, resolver, draft), depth)) = waiting.pop() {
+        if !seen.insert(schema) {
+            continue;
+        }
+        if depth > MAX_DEPTH {
+            return Err(format!("its references nest over {MAX_DEPTH} deep").into());
+        }
+        for child in draft.subresources_of(schema).chain(applied_in_place(schema)) {
+            let draft = draft.detect(child).unwrap_or(draft);
+            waiting.push(((child, resolver.in_subresource(draft.create_resource_ref(child))?, draft), depth + 1));
+        }
+        links.extend(applied_in_place(schema).map(|child| (schema as Id, child as Id)));
+        let references = ["$ref", "$dynamicRef"].into_iter().filter_map(|keyword| schema[keyword].as_str());
+        let recursive = schema.get("$recursiveRef").map(|_| resolver.lookup_recursive_ref());
+        for target in references.map(|reference| resolver.lookup(reference)).chain(recursive) {
+            let target = target?;
+            links.push((schema, target.contents()));
+            waiting.push((target.into_inner(), depth + 1));
+        }
+    }
+    Ok(links)
+}
+
+fn applied_in_place(schema: &Value) -> impl Iterator<Item = &Value> {
+    let single = ["not", "if", "then", "else"].into_iter().filter_map(|keyword| schema.get(keyword));
+    let listed = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
+    let named = ["dependencies", "dependentSchemas"].into_iter().filter_map(|keyword| schema[keyword].as_object());
+    single.chain(listed).chain(named.flat_map(serde_json::Map::values))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn loops_and_endless_chains_are_refused() {
+        let link = |n: usize| (n.to_string(), json!({"items": {"$ref": format!("#/$defs/{}", (n + 1) % 1000)}}));
+        for schema in [
+            json!({"$ref": "#"}),
+            json!({"properties": {"a": {"not": {"$ref": "#/properties/a"}}}}),
+            json!({"$ref": "#a", "$defs": {"a": {"$anchor": "a", "anyOf": [{"$ref": "#"}]}}}),
+            json!({"$id": "urn:a", "allOf": [{"$id": "urn:b", "$ref": "urn:a"}]}),
+            json!({"$ref": "#/$defs/0", "$defs": (0..1000).map(link).collect::<Value>()}),
+        ] {
+            assert!(check(&schema).unwrap_err().to_string().starts_with("its references"), "{schema}");
+        }
+    }
+
+    #[test]
+    fn recursion_into_the_document_is_allowed() {
+        for schema in [
+            json!(true),
+            json!({"properties": {"children": {"items": {"$ref": "#"}}}}),
+            json!({"$ref": "https://json-schema.org/draft/2020-12/schema"}),
+            json!({"$schema": "http://json-schema.org/draft-04/schema#", "id": "http://example.org/a#", "items": {"$ref": "#/definitions/b"}, "definitions": {"b": {}}}),
+        ] {
+            check(&schema).unwrap();
+        }
+    }
+}
