@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use ringwire_protocol::envelope::opcode;
 use ringwire_protocol::request::{Message, Request};
 use ringwire_protocol::response::Response;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::connector::{EventHandler, Role};
+use super::exchange::{Delivery, Pickup};
 use super::liveness::{Action, Heartbeat, Liveness};
 use super::streams::PROBE_STREAM;
 use super::wire::{MAX_KEPT_OUTPUT, Wire};
@@ -105,29 +105,11 @@ impl Io {
         let (connection, vitals) = (&*self.connection, &*self.connection.vitals);
         let unsolicited: Vec<_> =
             self.replies.extract_if(.., |reply| !(1..PROBE_STREAM).contains(&reply.header.stream)).collect();
-        let mut stray = None;
-
-        let mut state = connection.state.lock();
-        if let Some(reason) = &state.closed {
-            return Err(reason.clone());
-        }
-        let (before, mut meter) = (state.streams.in_flight(), vitals.meter.lock());
-        meter.bytes_received += length as u64;
-        for reply in self.replies.drain(..) {
-            let header = reply.header;
-            match state.streams.deliver(reply, &mut self.wakers) {
-                Some(sent) => meter.record(sent, now, header.opcode == opcode::ERROR),
-                None => stray = Some(header.stream),
-            }
-        }
-        let in_flight = state.streams.in_flight();
-        connection.in_flight.store(in_flight, Relaxed);
-        vitals.in_flight.fetch_sub(before - in_flight, Relaxed);
-        drop((meter, state));
-
+        let Delivery { answered, in_flight, stray } =
+            connection.deliver(&mut self.replies, length, &mut self.wakers)?;
         self.pacing.woken += self.wakers.len();
         self.wakers.drain(..).for_each(Waker::wake);
-        self.session_replies.fetch_add((before - in_flight) as u64, Relaxed);
+        self.session_replies.fetch_add(answered as u64, Relaxed);
         self.liveness.on_read(now, in_flight > 0);
         vitals.on_traffic();
         if connection.is_stalled() {
@@ -158,23 +140,15 @@ impl Io {
     /// Returns the time of the next alarm, which is read under the same lock.
     fn write(&mut self, cx: &mut Context<'_>) -> Result<Option<Instant>> {
         let is_writable = self.wire.poll_send(cx)?.is_ready();
-        let mut state = self.connection.state.lock();
-        if let Some(reason) = &state.closed {
-            return Err(reason.clone());
-        }
-        let (next_alarm, has_work) = (state.next_alarm, is_writable && state.outbox.count > 0);
-        if has_work && self.pacing.should_yield(state.outbox.count) {
-            drop(state);
-            cx.waker().wake_by_ref();
+        let decide = |waiting| match is_writable {
+            true if self.pacing.should_yield(waiting) => Pickup::Soon,
+            true => Pickup::Now,
+            false => Pickup::Later,
+        };
+        let next_alarm = self.connection.pick_up(&mut self.batch, cx.waker(), decide)?;
+        if self.batch.count == 0 {
             return Ok(next_alarm);
         }
-        state.task.get_or_insert_with(|| cx.waker().clone());
-        if !has_work {
-            return Ok(next_alarm);
-        }
-        std::mem::swap(&mut state.outbox, &mut self.batch);
-        state.streams.end_batch();
-        drop(state);
 
         let mut length = self.wire.queue(&mut self.batch.envelopes);
         for mut envelope in self.batch.large.drain(..) {

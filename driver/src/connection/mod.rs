@@ -5,10 +5,13 @@
 
 mod call;
 mod connector;
+mod exchange;
 mod handshake;
 mod histogram;
 mod io;
 mod liveness;
+#[cfg(test)]
+mod model;
 mod streams;
 mod vitals;
 mod wire;
@@ -19,6 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
 
+#[cfg(not(test))]
 use parking_lot::Mutex;
 use ringwire_protocol::envelope::set_stream;
 use ringwire_protocol::request::Message;
@@ -29,6 +33,8 @@ pub(crate) use self::connector::{Connector, Role, Settings, Target};
 pub(crate) use self::handshake::is_version_refusal;
 pub use self::histogram::Histogram;
 pub(crate) use self::liveness::Heartbeat;
+#[cfg(test)]
+use self::model::Mutex;
 pub(crate) use self::streams::MAX_STREAMS;
 use self::streams::Streams;
 pub use self::vitals::Latency;
