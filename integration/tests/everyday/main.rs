@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 async fn connect() -> (Session, &'static str) {
     static KEYSPACE: OnceCell<String> = OnceCell::const_new();
     let keyspace = KEYSPACE.get_or_init(async || new_keyspace(&node().url(), 1).await.1).await;
-    (Session::builder().url(&node().url()).keyspace(keyspace).connect().await.unwrap(), keyspace)
+    (Session::builder().url(node().url()).keyspace(keyspace).connect().await.unwrap(), keyspace)
 }
 
 /// A session in a keyspace of its own.
