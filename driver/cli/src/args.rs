@@ -1,0 +1,242 @@
+//! The command line. The doc comments here are the text of `--help`.
+
+use std::fmt;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, value_parser};
+use ringwire::documents::Layout;
+
+const AFTER_HELP: &str = "\
+Examples:
+  ringwire --local serve
+  ringwire import shop.orders orders.jsonl --id-path id
+  ringwire export shop.orders --where '{\"status\": {\"$eq\": \"paid\"}}'
+  ringwire --url cassandra://db1,db2/shop cql 'SELECT * FROM urls' --format csv
+
+Exit codes:
+  0 success, 1 failure, 2 bad command line, 3 some records were not imported,
+  4 the cluster is unreachable, 5 login or permission refused";
+
+/// JSON documents and CQL on Apache Cassandra
+#[derive(Debug, Parser)]
+#[command(name = "ringwire", version, after_help = AFTER_HELP)]
+pub(crate) struct Cli {
+    #[command(flatten)]
+    pub(crate) target: TargetArgs,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct TargetArgs {
+    /// The cluster, as cassandra://[USER[:PASSWORD]@]HOST[:PORT][,HOST…][/KEYSPACE][?OPTION=VALUE…]
+    #[arg(long, global = true, env = "RINGWIRE_URL", hide_env_values = true)]
+    #[arg(default_value = "cassandra://127.0.0.1:9042")]
+    pub(crate) url: String,
+    /// Use a Cassandra node on this machine, started if need be. Its data is kept between runs
+    #[arg(long, global = true)]
+    pub(crate) local: bool,
+    /// The role to log in as. The password comes from RINGWIRE_PASSWORD or a prompt
+    #[arg(long, short, global = true, env = "RINGWIRE_USER")]
+    pub(crate) user: Option<String>,
+    /// Where local data and the prompt's history are kept [default: ringwire in the user's data directory]
+    #[arg(long, global = true, env = "RINGWIRE_DATA_DIR", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) data_dir: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Serve document collections over HTTP, as Stargate's Documents API
+    Serve(ServeArgs),
+    /// Load JSON Lines or one JSON array into a collection
+    Import(ImportArgs),
+    /// Print a collection as JSON Lines
+    Export(ExportArgs),
+    /// Run CQL, or open a prompt
+    Cql(CqlArgs),
+    /// Show the nodes, their share of the ring and their round-trip times
+    Status(StatusArgs),
+    /// Run a Cassandra cluster on this machine until Ctrl-C, and print its URL
+    Local(LocalArgs),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ServeArgs {
+    /// The address to listen on. A port alone means loopback
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8180", value_parser = parse_address)]
+    pub(crate) listen: SocketAddr,
+    /// The layout of new collections. An existing one is served in its own
+    #[arg(long, default_value = "packed")]
+    pub(crate) layout: LayoutArg,
+    /// Serve the pool state (/, /state, /metrics, /health) on another address
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
+    pub(crate) state_listen: Option<SocketAddr>,
+    /// Do not serve the pool state
+    #[arg(long, conflicts_with = "state_listen")]
+    pub(crate) no_state: bool,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// The PEM private key of the certificate
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// A larger request body gets 413
+    #[arg(long, value_name = "BYTES", default_value_t = 10 << 20, value_parser = value_parser!(u32).range(1..))]
+    pub(crate) max_body: u32,
+    /// Requests in flight. One more gets 503
+    #[arg(long, value_name = "COUNT", default_value_t = 1024, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub(crate) max_requests: u32,
+    /// Roles logged in at once. One more logs out the role that has been idle longest
+    #[arg(long, value_name = "COUNT", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
+    pub(crate) max_roles: u16,
+    /// A token expires this long after its last use
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = value_parser!(u32).range(1..))]
+    pub(crate) token_ttl: u32,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ImportArgs {
+    /// The collection, which is created if it is missing
+    #[arg(value_name = "KEYSPACE.COLLECTION")]
+    pub(crate) collection: CollectionName,
+    /// The file to read, or - for standard input
+    #[arg(default_value = "-")]
+    pub(crate) file: PathBuf,
+    /// Where each document holds its id, a string or an integer, such as user.id [default: a random id]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) id_path: Option<String>,
+    /// Read what `export` writes: records of {"documentId", "data"}
+    #[arg(long, conflicts_with = "id_path")]
+    pub(crate) exported: bool,
+    /// The layout of a new collection [default: packed]
+    #[arg(long)]
+    pub(crate) layout: Option<LayoutArg>,
+    /// Create a missing keyspace, with this many replicas
+    #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..))]
+    pub(crate) replicas: Option<u32>,
+    /// Writes in flight
+    #[arg(long, value_name = "COUNT", default_value_t = 32, value_parser = value_parser!(u16).range(1..=1024))]
+    pub(crate) concurrency: u16,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ExportArgs {
+    /// The collection
+    #[arg(value_name = "KEYSPACE.COLLECTION")]
+    pub(crate) collection: CollectionName,
+    /// Only the documents that match, such as '{"total": {"$gt": 100}}'
+    #[arg(long = "where", value_name = "FILTER")]
+    pub(crate) filter: Option<String>,
+    /// Print the documents alone, without their ids
+    #[arg(long)]
+    pub(crate) raw: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CqlArgs {
+    /// Statements, separated by semicolons [default: a prompt, or standard input if that is no terminal]
+    pub(crate) statement: Option<String>,
+    /// Run the statements of a file, or - for standard input
+    #[arg(long, short, conflicts_with = "statement")]
+    pub(crate) file: Option<PathBuf>,
+    /// How to print rows
+    #[arg(long, default_value = "table")]
+    pub(crate) format: Format,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct StatusArgs {
+    /// How to print the nodes
+    #[arg(long, default_value = "table")]
+    pub(crate) format: Format,
+}
+
+#[derive(Debug, Default, Args)]
+pub(crate) struct LocalArgs {
+    /// How many nodes to run [default: 1]
+    #[arg(long, value_name = "COUNT", value_parser = value_parser!(u8).range(1..=9))]
+    pub(crate) nodes: Option<u8>,
+    /// The release of Cassandra, such as 4.1.10
+    #[arg(long, value_name = "VERSION", value_parser = parse_release)]
+    pub(crate) cassandra: Option<String>,
+    /// Require a login. The first role is cassandra, with the password cassandra
+    #[arg(long)]
+    pub(crate) auth: bool,
+    /// Start empty, and delete the data on exit
+    #[arg(long)]
+    pub(crate) temporary: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    /// Aligned columns
+    Table,
+    /// One object a line
+    Json,
+    /// Comma-separated values, with a header
+    Csv,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum LayoutArg {
+    /// A row for each write: faster and smaller, and keeps any JSON exactly
+    Packed,
+    /// A row for each leaf: Stargate's own tables
+    Shredded,
+}
+
+impl From<LayoutArg> for Layout {
+    fn from(layout: LayoutArg) -> Self {
+        match layout {
+            LayoutArg::Packed => Self::Packed,
+            LayoutArg::Shredded => Self::Shredded,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(crate) struct CollectionName {
+    pub(crate) keyspace: String,
+    pub(crate) name: String,
+}
+
+impl FromStr for CollectionName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split_once('.') {
+            Some((keyspace, name)) if !keyspace.is_empty() && !name.is_empty() => {
+                Ok(Self { keyspace: keyspace.to_owned(), name: name.to_owned() })
+            }
+            _ => Err("expected a keyspace and a collection, such as shop.orders"),
+        }
+    }
+}
+
+impl fmt::Display for CollectionName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.keyspace, self.name)
+    }
+}
+
+/// It becomes part of a folder's name.
+fn parse_release(text: &str) -> Result<String, &'static str> {
+    let is_release = text.split('.').all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
+    if is_release { Ok(text.to_owned()) } else { Err("expected a release, such as 4.1.10") }
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = text.parse::<u16>() {
+        return Ok(([127, 0, 0, 1], port).into());
+    }
+    let mut addresses = text.to_socket_addrs().map_err(|error| format!("{error}; expected HOST:PORT or a port"))?;
+    addresses.next().ok_or_else(|| "the host has no address".to_owned())
+}

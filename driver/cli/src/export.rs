@@ -1,0 +1,38 @@
+//! `ringwire export`.
+
+use std::io::{self, BufWriter, Write};
+
+use futures::TryStreamExt;
+use ringwire::documents::{Collection, Filter, Json};
+
+use crate::args::ExportArgs;
+use crate::failure::{Failure, Outcome};
+use crate::json::quoted;
+use crate::target::Target;
+use crate::terminal::{counted, note};
+
+/// Parts of the ring that are read at once. Each holds a page in memory.
+const PARALLEL_SCANS: usize = 4;
+
+pub(crate) async fn run(target: &Target, args: ExportArgs) -> Outcome {
+    let filter = args.filter.as_deref().map_or_else(|| Ok(Filter::all()), Filter::parse);
+    let filter = filter.map_err(|error| Failure::usage(error).context("--where"))?;
+    let session = target.connect().await?;
+    let collection = Collection::open(&session, &args.collection.keyspace, &args.collection.name).await?;
+
+    let mut documents = collection.find::<Json>(filter).stream_parallel(PARALLEL_SCANS);
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
+    let mut count = 0;
+    let incomplete = |error| Failure::from(error).context("the export is incomplete");
+    while let Some((id, document)) = documents.try_next().await.map_err(incomplete)? {
+        if args.raw {
+            writeln!(out, "{document}").map_err(Failure::output)?;
+        } else {
+            writeln!(out, r#"{{"documentId":{},"data":{document}}}"#, quoted(&id)).map_err(Failure::output)?;
+        }
+        count += 1;
+    }
+    out.flush().map_err(Failure::output)?;
+    note(format_args!("Exported {} from {}", counted(count, "document"), args.collection));
+    Ok(())
+}

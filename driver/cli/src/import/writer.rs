@@ -1,0 +1,139 @@
+//! Keeps a bounded number of writes in flight, and accounts for every record.
+
+use std::collections::HashSet;
+
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesOrdered;
+use futures::{FutureExt, StreamExt};
+use indicatif::ProgressBar;
+use ringwire::ErrorKind;
+use ringwire::documents::Collection;
+
+use super::ids::{Document, Ids};
+use super::records::Record;
+use super::store::store;
+use crate::failure::Failure;
+use crate::terminal::note;
+
+/// No further write starts while this much JSON is on its way.
+const MAX_BYTES_IN_FLIGHT: usize = 1 << 20;
+
+pub(super) struct Writer {
+    collection: Collection,
+    ids: Ids,
+    concurrency: usize,
+    progress: ProgressBar,
+    in_flight: FuturesOrdered<LocalBoxFuture<'static, Settled>>,
+    bytes_in_flight: usize,
+    ids_in_flight: HashSet<String>,
+    /// A record whose id is being written. It waits for that write, so that the later line wins.
+    held: Option<(u64, Document)>,
+    tally: Tally,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) imported: u64,
+    pub(super) refused: u64,
+    /// The first failure that was not the record's fault.
+    pub(super) fatal: Option<Failure>,
+}
+
+struct Settled {
+    line: u64,
+    id: Option<String>,
+    bytes: usize,
+    result: ringwire::Result<()>,
+}
+
+impl Writer {
+    pub(super) fn new(collection: Collection, ids: Ids, concurrency: usize, progress: ProgressBar) -> Self {
+        Self {
+            collection,
+            ids,
+            concurrency,
+            progress,
+            in_flight: FuturesOrdered::new(),
+            bytes_in_flight: 0,
+            ids_in_flight: HashSet::new(),
+            held: None,
+            tally: Tally::default(),
+        }
+    }
+
+    pub(super) fn is_healthy(&self) -> bool {
+        self.tally.fatal.is_none()
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.held.is_none() && self.in_flight.len() < self.concurrency && self.bytes_in_flight < MAX_BYTES_IN_FLIGHT
+    }
+
+    pub(super) fn start(&mut self, Record { line, json }: Record) {
+        let is_first = self.is_idle() && self.tally.imported + self.tally.refused == 0;
+        if is_first && json.as_ref().is_ok_and(|json| self.ids.overlooks_export(json)) {
+            self.progress.suspend(|| note("warning: this looks like an export; to keep its ids, add --exported"));
+        }
+        match json.and_then(|json| self.ids.identify(json)) {
+            Ok(document) => self.send(line, document),
+            Err(problem) => {
+                // Through the queue, so that problems are reported in the order of the file.
+                let result = Err(ringwire::Error::new(ErrorKind::Input, problem));
+                self.in_flight.push_back(async move { Settled { line, id: None, bytes: 0, result } }.boxed_local());
+            }
+        }
+    }
+
+    /// Waits for the oldest write.
+    pub(super) async fn settle_one(&mut self) {
+        let Some(Settled { line, id, bytes, result }) = self.in_flight.next().await else { return };
+        self.bytes_in_flight -= bytes;
+        if let Some(id) = id {
+            self.ids_in_flight.remove(&id);
+        }
+        match result {
+            Ok(()) => self.tally.imported += 1,
+            Err(error) if is_fault_of_record(&error) => {
+                self.tally.refused += 1;
+                self.progress.suspend(|| note(format_args!("line {line}: {}", error.message())));
+            }
+            Err(error) => {
+                let failure = Failure::from(error).context(format_args!("stopped at line {line}"));
+                self.tally.fatal.get_or_insert(failure);
+            }
+        }
+        if let Some((line, document)) = self.held.take() {
+            self.send(line, document);
+        }
+    }
+
+    pub(super) async fn finish(mut self) -> Tally {
+        while !self.is_idle() {
+            self.settle_one().await;
+        }
+        self.tally
+    }
+
+    fn send(&mut self, line: u64, document: Document) {
+        if !self.ids_in_flight.insert(document.id.clone()) {
+            self.held = Some((line, document));
+            return;
+        }
+        let Document { id, json } = document;
+        let bytes = json.as_str().len();
+        self.bytes_in_flight += bytes;
+        let collection = self.collection.clone();
+        self.in_flight.push_back(Box::pin(async move {
+            let result = store(&collection, &id, &json).await;
+            Settled { line, id: Some(id), bytes, result }
+        }));
+    }
+}
+
+fn is_fault_of_record(error: &ringwire::Error) -> bool {
+    matches!(error.kind(), ErrorKind::Input | ErrorKind::Value | ErrorKind::TooLarge | ErrorKind::Invalid)
+}

@@ -1,0 +1,154 @@
+//! Rows as a table, JSON Lines or CSV.
+
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::args::Format;
+use crate::json::{object, quoted};
+use crate::terminal::printable;
+
+/// A longer cell sticks out of its column, so that it does not pad every other row.
+const MAX_COLUMN_WIDTH: usize = 80;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Cell {
+    Null,
+    /// A number, spelled as JSON spells it.
+    Number(String),
+    /// Other valid JSON: a boolean, an array or an object.
+    Json(String),
+    Text(String),
+}
+
+impl Cell {
+    pub(crate) fn into_json(self) -> String {
+        match self {
+            Self::Null => "null".to_owned(),
+            Self::Number(json) | Self::Json(json) => json,
+            Self::Text(text) => quoted(&text),
+        }
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Null => "null",
+            Self::Number(text) | Self::Json(text) | Self::Text(text) => text,
+        }
+    }
+}
+
+/// Prints one result, a page at a time.
+pub(crate) struct Printer {
+    format: Format,
+    names: Vec<String>,
+    /// Column widths only grow, so that later pages line up with earlier ones where they can.
+    widths: Vec<usize>,
+    has_header: bool,
+}
+
+impl Printer {
+    pub(crate) fn new(format: Format, names: Vec<String>) -> Self {
+        let widths = names.iter().map(|name| width(name).min(MAX_COLUMN_WIDTH)).collect();
+        Self { format, names, widths, has_header: false }
+    }
+
+    pub(crate) fn page(&mut self, rows: Vec<Vec<Cell>>, out: &mut impl Write) -> io::Result<()> {
+        let header = (!self.has_header).then(|| self.names.iter().cloned().map(Cell::Text).collect::<Vec<_>>());
+        self.has_header = true;
+        match self.format {
+            Format::Table => self.table(header, &rows, out)?,
+            Format::Csv => {
+                for row in header.iter().chain(&rows) {
+                    write!(out, "{}\r\n", row.iter().map(csv_field).collect::<Vec<_>>().join(","))?;
+                }
+            }
+            Format::Json => {
+                for row in rows {
+                    writeln!(out, "{}", object(self.names.iter().zip(row.into_iter().map(Cell::into_json))))?;
+                }
+            }
+        }
+        out.flush()
+    }
+
+    fn table(&mut self, header: Option<Vec<Cell>>, rows: &[Vec<Cell>], out: &mut impl Write) -> io::Result<()> {
+        for row in rows {
+            for (column, cell) in self.widths.iter_mut().zip(row) {
+                *column = width(cell.as_str()).clamp(*column, MAX_COLUMN_WIDTH);
+            }
+        }
+        if let Some(header) = header {
+            self.table_row(&header, out)?;
+            writeln!(out, "{}", self.widths.iter().map(|&width| "-".repeat(width)).collect::<Vec<_>>().join("-+-"))?;
+        }
+        rows.iter().try_for_each(|row| self.table_row(row, out))
+    }
+
+    fn table_row(&self, row: &[Cell], out: &mut impl Write) -> io::Result<()> {
+        for (position, (cell, column)) in row.iter().zip(&self.widths).enumerate() {
+            let separator = if position == 0 { "" } else { " | " };
+            let text = printable(cell.as_str());
+            let padding = column.saturating_sub(text.width());
+            match cell {
+                Cell::Number(_) => write!(out, "{separator}{:padding$}{text}", "")?,
+                _ if position + 1 == row.len() => write!(out, "{separator}{text}")?,
+                _ => write!(out, "{separator}{text}{:padding$}", "")?,
+            }
+        }
+        writeln!(out)
+    }
+}
+
+fn width(text: &str) -> usize {
+    printable(text).width()
+}
+
+/// Null is an empty field and the empty string is `""`, as PostgreSQL's `COPY` has it.
+fn csv_field(cell: &Cell) -> String {
+    let text = match cell {
+        Cell::Null => return String::new(),
+        Cell::Text(text) if looks_like_formula(text) => &format!("'{text}"),
+        other => other.as_str(),
+    };
+    // Spreadsheets in many locales also split at semicolons and tabs.
+    if text.is_empty() || text.contains([',', '"', '\n', '\r', ';', '\t']) {
+        return format!("\"{}\"", text.replace('"', "\"\""));
+    }
+    text.to_owned()
+}
+
+fn looks_like_formula(text: &str) -> bool {
+    text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn print(format: Format) -> String {
+        let text = |text: &str| Cell::Text(text.to_owned());
+        let mut printer = Printer::new(format, vec!["=name".to_owned(), "n".to_owned()]);
+        let mut out = Vec::new();
+        let first = vec![vec![text("東京"), Cell::Number("-5".to_owned())], vec![text(" =1+\"2\""), Cell::Null]];
+        printer.page(first, &mut out).unwrap();
+        printer.page(vec![vec![text("\x1bc"), text("")]], &mut out).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn tables_align_and_escape() {
+        let lines = ["=name   | n", "--------+-----", "東京    |   -5", " =1+\"2\" | null", r"\u{1b}c | ", ""];
+        assert_eq!(print(Format::Table), lines.join("\n"));
+    }
+
+    #[test]
+    fn csv_text_is_never_a_formula() {
+        assert_eq!(print(Format::Csv), "'=name,n\r\n東京,-5\r\n\"' =1+\"\"2\"\"\",\r\n\x1bc,\"\"\r\n");
+    }
+
+    #[test]
+    fn json_is_an_object_a_line() {
+        assert_eq!(print(Format::Json).lines().nth(1).unwrap(), r#"{"=name":" =1+\"2\"","n":null}"#);
+    }
+}

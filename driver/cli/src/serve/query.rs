@@ -1,0 +1,59 @@
+//! The parameters in a request's query string.
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use ringwire::documents::{Filter, Pattern};
+
+use super::reply::{Envelope, Refusal, Reply};
+
+/// Cassandra's limit: twenty years.
+const MAX_TTL_SECONDS: u32 = 630_720_000;
+
+/// Each route reads the parameters that it knows, and like Stargate ignores the rest.
+#[derive(Clone, Copy)]
+pub(super) struct Query<'a>(pub(super) &'a str);
+
+impl<'a> Query<'a> {
+    /// An empty value counts as none: clients send `page-state=` for the first page.
+    pub(super) fn text(self, name: &str) -> Option<Cow<'a, str>> {
+        let mut pairs = form_urlencoded::parse(self.0.as_bytes());
+        pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value)
+    }
+
+    pub(super) fn flag(self, name: &str) -> Reply<bool> {
+        let Some(text) = self.text(name) else { return Ok(false) };
+        let flag = text.to_ascii_lowercase().parse();
+        flag.map_err(|_| Refusal::bad_request(format_args!("`{name}` must be true or false, not {text}")))
+    }
+
+    pub(super) fn number(self, name: &str, range: RangeInclusive<u32>) -> Reply<Option<u32>> {
+        let Some(text) = self.text(name) else { return Ok(None) };
+        let (min, max) = (range.start(), range.end());
+        let number = text.parse().ok().filter(|number| range.contains(number)).map(Some);
+        number
+            .ok_or_else(|| Refusal::bad_request(format!("`{name}` must be an integer from {min} to {max}, not {text}")))
+    }
+
+    pub(super) fn ttl(self) -> Reply<Option<Duration>> {
+        Ok(self.number("ttl", 1..=MAX_TTL_SECONDS)?.map(|seconds| Duration::from_secs(seconds.into())))
+    }
+
+    pub(super) fn filter(self) -> Reply<Option<Filter>> {
+        let filter = self.text("where").map(|text| Filter::parse(&text)).transpose();
+        filter.map_err(|error| Refusal::bad_request(error.message()).context("`where`"))
+    }
+
+    pub(super) fn fields(self) -> Reply<Vec<Pattern>> {
+        let Some(text) = self.text("fields") else { return Ok(Vec::new()) };
+        let fields: Vec<String> = serde_json::from_str(&text)
+            .map_err(|error| Refusal::bad_request(format_args!("`fields` must be a JSON array of paths: {error}")))?;
+        let fields = fields.iter().map(|field| Pattern::parse(field)).collect::<Result<_, _>>();
+        fields.map_err(|error| Refusal::bad_request(error.message()).context("`fields`"))
+    }
+
+    pub(super) fn envelope(self, document_id: Option<&'a str>) -> Reply<Envelope<'a>> {
+        Ok(Envelope { raw: self.flag("raw")?, document_id, page_state: None })
+    }
+}

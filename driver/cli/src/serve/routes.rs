@@ -1,0 +1,133 @@
+//! The table of routes.
+//!
+//! It matches on the segments of the path, because `batch`, `upgrade`, `json-schema` and `function` are routes for
+//! some methods and ordinary ids or keys for the others.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use percent_encoding::percent_decode_str;
+use ringwire::documents::Layout;
+use tokio::sync::Semaphore;
+
+use super::body::RequestBody;
+use super::call::Call;
+use super::logins::Logins;
+use super::query::Query;
+use super::reply::{self, Refusal, Reply};
+use super::{batch, catalog, documents, search};
+use crate::args::{CollectionName, ServeArgs};
+
+const OPENAPI: &str = include_str!("openapi.json");
+
+pub(super) struct Api {
+    logins: Arc<Logins>,
+    layout: Layout,
+    max_body: usize,
+    in_flight: Semaphore,
+}
+
+impl Api {
+    pub(super) fn router(logins: Arc<Logins>, args: &ServeArgs) -> Router {
+        let in_flight = Semaphore::new(args.max_requests as usize);
+        let api = Self { logins, layout: args.layout.into(), max_body: args.max_body as usize, in_flight };
+        Router::new().fallback(handle).with_state(Arc::new(api))
+    }
+
+    async fn route(&self, head: &Parts, body: &mut RequestBody) -> Reply {
+        let Ok(_slot) = self.in_flight.try_acquire() else {
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many requests in flight; try again"));
+        };
+        let segments = segments(head)?;
+        let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+        let method = if head.method == Method::HEAD { "GET" } else { head.method.as_str() };
+        match (method, &segments[..]) {
+            ("GET", ["openapi.json"]) => Ok(reply::json(StatusCode::OK, OPENAPI)),
+            (_, ["openapi.json"]) => Ok(only("GET")),
+            ("POST", ["v1", "auth"]) => self.logins.log_in(body).await,
+            (_, ["v1", "auth"]) => Ok(only("POST")),
+            (_, ["v2", rest @ ..]) => {
+                let role = self.logins.role(&head.headers)?;
+                let query = Query(head.uri.query().unwrap_or_default());
+                route_as_role(Call { role: &role, layout: self.layout, query, body }, method, rest).await
+            }
+            _ => Err(no_route()),
+        }
+    }
+}
+
+async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let mut body = RequestBody::new(body, api.max_body);
+    let reply = api.route(&head, &mut body).await;
+    // A client that waits for leave to send its body is not asked for it.
+    if !head.headers.contains_key(header::EXPECT) {
+        body.discard_rest();
+    }
+    reply.into_response()
+}
+
+async fn route_as_role(call: Call<'_>, method: &str, segments: &[&str]) -> Reply {
+    match (method, segments) {
+        ("GET", ["schemas", "namespaces"]) => catalog::list_namespaces(call).await,
+        ("POST", ["schemas", "namespaces"]) => catalog::create_namespace(call).await,
+        ("GET", ["schemas", "namespaces", name]) => catalog::namespace(call, name).await,
+        ("DELETE", ["schemas", "namespaces", name]) => catalog::drop_namespace(call, name).await,
+        ("GET", ["namespaces", namespace, "collections"]) => catalog::list_collections(call, namespace).await,
+        ("POST", ["namespaces", namespace, "collections"]) => catalog::create_collection(call, namespace).await,
+        (_, ["schemas", "namespaces"] | ["namespaces", _, "collections"]) => Ok(only("GET, POST")),
+        (_, ["schemas", "namespaces", _]) => Ok(only("GET, DELETE")),
+        (_, ["namespaces", namespace, "collections", name, rest @ ..]) => {
+            let name = CollectionName { keyspace: (*namespace).to_owned(), name: (*name).to_owned() };
+            route_in_collection(call, &name, method, rest).await
+        }
+        _ => Err(no_route()),
+    }
+}
+
+async fn route_in_collection(call: Call<'_>, name: &CollectionName, method: &str, segments: &[&str]) -> Reply {
+    match (method, segments) {
+        ("GET", []) => search::in_collection(call, name).await,
+        ("POST", []) => documents::insert(call, name).await,
+        ("DELETE", []) => catalog::drop_collection(call, name).await,
+        (_, []) => Ok(only("GET, POST, DELETE")),
+        ("GET", ["json-schema"]) => catalog::schema(call, name).await,
+        ("PUT", ["json-schema"]) => catalog::set_schema(call, name).await,
+        ("POST", ["upgrade"]) => catalog::upgrade(call, name).await,
+        ("POST", ["batch"]) => batch::write(call, name).await,
+        ("POST", [id, path @ .., "function"]) => documents::function(call, name, id, path).await,
+        ("GET", [id, path @ ..]) if search::is_asked(call.query) => search::in_document(call, name, id, path).await,
+        ("GET", [id, path @ ..]) => documents::read(call, name, id, path).await,
+        ("PUT", [id]) => documents::put(call, name, id).await,
+        ("PUT", [id, path @ ..]) => documents::set(call, name, id, path).await,
+        ("PATCH", [id, path @ ..]) => documents::patch(call, name, id, path).await,
+        ("DELETE", [id, path @ ..]) => documents::delete(call, name, id, path).await,
+        _ => Ok(only("GET, PUT, PATCH, DELETE")),
+    }
+}
+
+fn segments(head: &Parts) -> Reply<Vec<Cow<'_, str>>> {
+    let path = head.uri.path().strip_prefix('/').filter(|path| !path.is_empty()).ok_or_else(no_route)?;
+    // A DELETE whose id came out empty must not drop the collection.
+    let path = path.strip_suffix('/').filter(|_| head.method != Method::DELETE).unwrap_or(path);
+    let decode = |segment| match percent_decode_str(segment).decode_utf8() {
+        Ok(text) if text.is_empty() => Err(Refusal::bad_request("bad path: a segment is empty")),
+        Ok(text) => Ok(text),
+        Err(_) => Err(Refusal::bad_request(format_args!("bad path: {segment} is not UTF-8"))),
+    };
+    path.split('/').map(decode).collect()
+}
+
+fn only(methods: &'static str) -> Response {
+    let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format_args!("this path takes {methods}"));
+    ([(header::ALLOW, methods)], refusal).into_response()
+}
+
+fn no_route() -> Refusal {
+    Refusal::not_found("there is no such route; /openapi.json lists them")
+}

@@ -1,0 +1,107 @@
+//! Searches of a collection, and within one document.
+
+use std::collections::BTreeMap;
+
+use ringwire::documents::{Cursor, Filter, Json, Path, Pattern, Segment};
+use serde_json::value::RawValue;
+
+use super::call::Call;
+use super::keys;
+use super::query::Query;
+use super::reply::{self, Envelope, Refusal, Reply};
+use crate::args::CollectionName;
+use crate::json::{object, quoted};
+
+const DEFAULT_DOCUMENTS: u32 = 3;
+const MAX_DOCUMENTS: u32 = 20;
+const DEFAULT_MATCHES: u32 = 100;
+/// Starts the page state of a search within a document, and names its version. The offset follows.
+const OFFSET_PREFIX: &str = "m1-";
+
+pub(super) async fn in_collection(call: Call<'_>, name: &CollectionName) -> Reply {
+    let query = call.query;
+    let size = query.number("page-size", 1..=MAX_DOCUMENTS)?.unwrap_or(DEFAULT_DOCUMENTS);
+    let cursor = query.text("page-state").map(|text| text.parse::<Cursor>()).transpose().map_err(|_| bad_state())?;
+    let (filter, fields, envelope) = (query.filter()?, query.fields()?, query.envelope(None)?);
+
+    let mut find = call.role.open(name).await?.find::<Json>(filter.unwrap_or_else(Filter::all)).select(fields);
+    if let Some(cursor) = &cursor {
+        find = find.resume(cursor);
+    }
+    let page = find.page(size as usize).await?;
+    let page_state = page.cursor.map(|cursor| cursor.to_string());
+    Ok(Envelope { page_state, ..envelope }.around(object(page.documents)))
+}
+
+/// Whether the GET of a document is a search within it.
+pub(super) fn is_asked(query: Query<'_>) -> bool {
+    query.text("where").is_some() || query.text("page-size").is_some()
+}
+
+pub(super) async fn in_document(call: Call<'_>, name: &CollectionName, id: &str, path: &[&str]) -> Reply {
+    let (query, path) = (call.query, keys::path(path)?);
+    let size = query.number("page-size", 1..=u32::MAX)?.unwrap_or(DEFAULT_MATCHES) as usize;
+    let offset = match query.text("page-state") {
+        Some(state) => {
+            state.strip_prefix(OFFSET_PREFIX).and_then(|digits| digits.parse().ok()).ok_or_else(bad_state)?
+        }
+        None => 0_usize,
+    };
+    let filter = query.filter()?.filter(|filter| !filter.fields().is_empty());
+    let (fields, envelope) = (selection(filter.as_ref(), query.fields()?)?, query.envelope(Some(id))?);
+    let is_projected = !fields.is_empty();
+
+    let collection = call.role.open(name).await?;
+    let matches = match filter {
+        Some(filter) => collection.find_in::<Json>(id, &path, filter).select(fields).await?.unwrap_or_default(),
+        None => Vec::from_iter(collection.get_at::<Json>(id, &path).select(fields).await?.map(|value| (path, value))),
+    };
+    let mut matches = matches.iter().filter(|(_, value)| !is_projected || !matches!(value.as_str(), "{}" | "[]"));
+    let page = matches.by_ref().skip(offset).take(size).map(|(path, value)| within(path, value, is_projected));
+    let page: Vec<String> = page.collect();
+    if page.is_empty() {
+        return Ok(reply::no_content());
+    }
+    let page_state = matches.next().map(|_| format!("{OFFSET_PREFIX}{}", offset + page.len()));
+    Ok(Envelope { page_state, ..envelope }.around(format_args!("[{}]", page.join(","))))
+}
+
+/// What to show of each match: `fields`, or else the field that the filter tests.
+fn selection(filter: Option<&Filter>, fields: Vec<Pattern>) -> Reply<Vec<Pattern>> {
+    match &filter.map(Filter::fields).unwrap_or_default()[..] {
+        [] => Ok(fields),
+        [tested] if fields.is_empty() => Ok(vec![tested.last()]),
+        [tested] if fields.contains(&tested.last()) => Ok(fields),
+        [tested] => Err(Refusal::bad_request(format!("`fields` must include {}, which `where` tests", tested.last()))),
+        _ => Err(Refusal::bad_request("within a document, `where` may test only one field")),
+    }
+}
+
+/// A match inside objects that spell its path.
+fn within(path: &Path, value: &Json, is_projected: bool) -> String {
+    path.segments().iter().rev().fold(arrays_as_objects(value.as_str(), is_projected), |inner, segment| match segment {
+        Segment::Key(key) => format!("{{{}:{inner}}}", quoted(key)),
+        Segment::Index(index) => format!(r#"{{"[{index}]":{inner}}}"#),
+    })
+}
+
+/// Stargate shows the arrays in a match as objects with keys such as `[2]`. A projection pads with nulls the
+/// elements that it leaves out, and `has_gaps` drops those.
+fn arrays_as_objects(json: &str, has_gaps: bool) -> String {
+    let convert = |value: &RawValue| arrays_as_objects(value.get(), false);
+    if let Some(Ok(members)) = json.starts_with('{').then(|| serde_json::from_str::<BTreeMap<String, _>>(json)) {
+        return object(members.into_iter().map(|(key, value)| (key, convert(value))));
+    }
+    match json.starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(json)) {
+        Some(Ok(elements)) if !elements.is_empty() => {
+            let is_gap = |index: usize| has_gaps && index + 1 < elements.len() && elements[index].get() == "null";
+            let kept = (0..elements.len()).filter(|&index| !is_gap(index));
+            object(kept.map(|index| (format!("[{index}]"), convert(elements[index]))))
+        }
+        _ => json.to_owned(),
+    }
+}
+
+fn bad_state() -> Refusal {
+    Refusal::bad_request("`page-state` is not the pageState of an earlier reply to this search")
+}

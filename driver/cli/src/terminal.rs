@@ -1,0 +1,47 @@
+//! Text that is safe to show on a terminal.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+/// Writes a line to standard error. It may quote stored data, so it is escaped like a table cell.
+pub(crate) fn note(message: impl Display) {
+    // With standard error closed there is nobody left to tell.
+    let _ = writeln!(io::stderr().lock(), "{}", printable(&message.to_string()));
+}
+
+/// Spells out the characters that would move the cursor, start an escape sequence or reorder the line.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(drives_terminal) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if drives_terminal(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// `count` and its noun, as in "1 row" and "2 rows".
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn drives_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\r\n\u{9b}\u{202e}\x7f"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}\u{7f}");
+        assert_eq!(printable("Tromsø 東京 \"x\" \\"), "Tromsø 東京 \"x\" \\");
+    }
+}

@@ -1,0 +1,119 @@
+//! `ringwire cql`.
+
+use std::fs::File;
+use std::io::Write;
+
+use crate::support::process::{Ringwire, ringwire};
+use crate::support::{assert_mentions, keyspace, on_node};
+
+fn cql(script: &str, format: &str) -> Ringwire {
+    on_node(&["cql", &format!("USE {}; {script}", keyspace()), "--format", format])
+}
+
+#[test]
+fn every_type_is_printed_readably() {
+    let uuid = "5b6962dd-3f90-11ee-8c99-0242ac120002";
+    let quoted_uuid = &format!("\"{uuid}\"");
+    let columns = [
+        ("ascii", "'a'", r#""a""#),
+        ("text", r#"'é "it''s"'"#, r#""é \"it's\"""#),
+        ("boolean", "true", "true"),
+        ("tinyint", "-1", "-1"),
+        ("smallint", "2", "2"),
+        ("int", "null", "null"),
+        ("int", "blobAsInt(0x)", r#""""#),
+        ("bigint", "9007199254740993", "9007199254740993"),
+        ("varint", "-123456789012345678901234567890", "-123456789012345678901234567890"),
+        ("decimal", "12.50", "12.50"),
+        ("float", "0.1", "0.1"),
+        ("double", "1e300", "1e300"),
+        ("double", "NaN", r#""NaN""#),
+        ("blob", "0xcafe", r#""0xcafe""#),
+        ("uuid", uuid, quoted_uuid),
+        ("timeuuid", uuid, quoted_uuid),
+        ("inet", "'::1'", r#""::1""#),
+        ("timestamp", "'2024-02-29 12:00:00.5+0000'", r#""2024-02-29T12:00:00.500Z""#),
+        ("date", "'2024-02-29'", r#""2024-02-29""#),
+        ("time", "'01:02:03'", r#""01:02:03.000000000""#),
+        ("duration", "1mo2d3h", r#""1mo2d3h""#),
+        ("list<int>", "[2, 1]", "[2,1]"),
+        ("set<text>", "{'b', 'a'}", r#"["a","b"]"#),
+        ("map<int, frozen<list<date>>>", "{1: ['2020-01-01']}", r#"{"1":["2020-01-01"]}"#),
+        ("tuple<int, text>", "(1, null)", "[1,null]"),
+        ("vector<float, 2>", "[1.5, -2]", "[1.5,-2.0]"),
+        ("frozen<place>", "{city: 'Oslo'}", r#"{"city":"Oslo","zip":null}"#),
+    ];
+    let each = |part: &dyn Fn(usize) -> String| (0..columns.len()).map(part).collect::<Vec<_>>().join(",");
+    let names = each(&|n| format!("c{n}"));
+    let script = format!(
+        "CREATE TYPE place (city text); CREATE TABLE every (id int PRIMARY KEY, {});
+         INSERT INTO every (id, {names}) VALUES (1, {}); ALTER TYPE place ADD zip int; SELECT {names} FROM every",
+        each(&|n| format!("c{n} {}", columns[n].0)),
+        each(&|n| columns[n].1.to_owned()),
+    );
+    assert_eq!(cql(&script, "json").succeeds(), format!("{{{}}}\n", each(&|n| format!("\"c{n}\":{}", columns[n].2))));
+}
+
+#[test]
+fn text_stays_text_on_every_page() {
+    let script = "CREATE TABLE cells (k int, n int, t text, PRIMARY KEY (k, n));
+        INSERT INTO cells (k, n, t) VALUES (0, -1, '=1+1'); INSERT INTO cells (k, n, t) VALUES (0, 2, '\x1b[2J;\n');
+        INSERT INTO cells (k, n) VALUES (0, 10)";
+    assert_eq!(cql(script, "table").succeeds(), "");
+    let select = "SELECT n, t FROM cells";
+    let table = cql(select, "table").exits(0);
+    assert_eq!(table.stdout, "n  | t\n---+-------------\n-1 | =1+1\n 2 | \\u{1b}[2J;\\n\n10 | null\n");
+    assert_eq!(table.stderr, "(3 rows)\n");
+
+    let url = ringwire_integration::node().url().to_owned() + &format!("/{}?page_size=1", keyspace());
+    let csv = ringwire(&["--url", &url, "cql", select, "--format", "csv"]).succeeds();
+    assert_eq!(csv, "n,t\r\n-1,'=1+1\r\n2,\"\x1b[2J;\n\"\r\n10,\r\n");
+    assert_eq!(cql("SELECT n, t FROM cells WHERE k = 1", "csv").succeeds(), "n,t\r\n");
+}
+
+#[test]
+fn a_script_is_read_as_it_was_saved() {
+    let script =
+        "-- a comment; and more\nSELECT (text) 'ø;\n' AS a\nFROM system.local;\n\nSELECT key FROM system.local";
+    let windows = format!("\u{feff}{}", script.replace('\n', "\r\n"));
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [script.into(), windows.into_bytes(), utf16] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write::<_, Vec<u8>>(&file, bytes).unwrap();
+        let rows = on_node(&["cql", "--format", "json", "--file", file.path().to_str().unwrap()]).succeeds();
+        assert_eq!(rows, "{\"a\":\"ø;\\n\"}\n{\"key\":\"local\"}\n");
+    }
+}
+
+#[test]
+fn a_script_stops_at_its_first_error() {
+    let select = "SELECT key FROM system.local;\n";
+    let stopped = on_node(&["cql", "--format", "csv"]).input(format!("{select}\nSELEKT 1;\n{select}")).exits(1);
+    assert_eq!(stopped.stdout, "key\r\nlocal\r\n");
+    assert_mentions(&stopped.stderr, "stopped at line 3");
+
+    for script in [[select.as_bytes(), b"SELECT 'open"].concat(), [select.as_bytes(), b"-- caf\xe9"].concat()] {
+        let refused = on_node(&["cql"]).input(script).exits(1);
+        assert_eq!(refused.stdout, "");
+        assert_mentions(&refused.stderr, "line 2");
+    }
+}
+
+#[test]
+fn the_prompt_takes_several_lines_and_keeps_a_history() {
+    let folder = tempfile::tempdir().unwrap();
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    let mut program = on_node(&["cql", "--format", "json", "--data-dir", folder.path().to_str().unwrap()]);
+    program.0.env("TERM", "dumb").stdin(terminal.slave);
+    let (prompt, mut keyboard) = (program.spawn(), File::from(terminal.master));
+
+    keyboard.write_all(b"SELEKT 'password';\n").unwrap();
+    prompt.says("error: ");
+    keyboard.write_all(b"USE system;\nSELECT key\nFROM local;\n").unwrap();
+    assert_eq!(prompt.says("system> ").trim_start(), r#"... {"key":"local"}"#);
+    keyboard.write_all(b"exit\n").unwrap();
+    assert_eq!(prompt.exit_code(), Some(0));
+
+    let history = std::fs::read_to_string(folder.path().join("history")).unwrap();
+    assert!(history.ends_with("USE system;\nSELECT key\\nFROM local;\n") && !history.contains("SELEKT"), "{history}");
+}

@@ -1,0 +1,122 @@
+//! A cluster that requires a login. The checks share one node, as it is slow to start.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use crate::support::assert_mentions;
+use crate::support::http::{Client, serve};
+use crate::support::process::{Ringwire, ringwire};
+
+const NOTES: &str = "/v2/namespaces/vault/collections/notes";
+
+/// The address of the node.
+struct Node(String);
+
+impl Node {
+    fn anonymous(&self) -> Ringwire {
+        ringwire(&["--url", &format!("cassandra://{}", self.0)])
+    }
+
+    fn as_role(&self, role: &str, password: &str) -> Ringwire {
+        self.anonymous().args(&["--user", role]).env("RINGWIRE_PASSWORD", password)
+    }
+
+    fn as_superuser(&self) -> Ringwire {
+        ringwire(&[]).env("RINGWIRE_URL", &format!("cassandra://cassandra:cassandra@{}", self.0))
+    }
+}
+
+#[test]
+fn cassandra_decides_who_may_do_what() {
+    let cluster = ringwire(&["local", "--auth", "--temporary"]).spawn();
+    let node = Node(cluster.says("cassandra://cassandra:cassandra@"));
+    node.as_superuser()
+        .args(&["import", "vault.notes", "--replicas=1", "--id-path=id"])
+        .input(r#"{"id":1}"#)
+        .succeeds();
+    let roles = "CREATE ROLE reader WITH LOGIN = true AND PASSWORD = 'r'; GRANT SELECT ON KEYSPACE vault TO reader;
+                 CREATE ROLE stranger WITH LOGIN = true AND PASSWORD = 's'";
+    node.as_superuser().args(&["cql", roles]).succeeds();
+
+    // The server's own login is a superuser's, and no client may gain from that.
+    let (_server, client) = serve(node.as_superuser(), &[]);
+    let notes = client.at(NOTES);
+    let owner = notes.log_in("cassandra", "cassandra");
+    bad_logins_and_tokens_get_401(&notes);
+    roles_keep_to_their_permissions(&owner);
+    tokens_expire_and_roles_are_bounded(&node);
+    commands_log_in(&node);
+
+    cluster.signal(Signal::SIGINT);
+    assert_eq!(cluster.exit_code(), Some(0));
+    owner.get("/1").is(502);
+}
+
+fn bad_logins_and_tokens_get_401(notes: &Client) {
+    for (username, password) in [("cassandra", "wrong"), ("nobody", "x"), ("", ""), ("cassandra", "")] {
+        notes.at("").post("/v1/auth", json!({"username": username, "password": password})).is(401);
+    }
+    notes.get("/1").refuses(401, "no token");
+    for token in ["", "wrong", "00000000-0000-4000-8000-000000000000"] {
+        Client { token: Some(token.to_owned()), ..notes.clone() }.get("/1").refuses(401, "wrong");
+    }
+}
+
+fn roles_keep_to_their_permissions(owner: &Client) {
+    let (reader, stranger) = (owner.log_in("reader", "r"), owner.log_in("stranger", "s"));
+    let secret = json!({"text": "secret", "list": [1]});
+    owner.put("/1", &secret).is(200);
+    for path in ["/1", "/1/text", "", "/1?page-size=1"] {
+        assert_mentions(&owner.get(path).body, "secret");
+        assert_mentions(&reader.get(path).body, "secret");
+        stranger.get(path).refuses(401, "permission");
+    }
+    for role in [&reader, &stranger] {
+        let changes = [
+            role.post("", &secret),
+            role.put("/1", "[1]"),
+            role.put("/1/text", 1),
+            role.patch("/1", json!({"text": 1})),
+            role.post("/batch", json!([secret])),
+            role.post("/1/list/function", json!({"operation": "$pop"})),
+            role.delete("/1"),
+            role.put("/json-schema", json!({"type": "object"})),
+            role.delete(""),
+            role.at("/v2/namespaces/vault/collections/other").put("/1", "[1]"),
+            role.at("/v2/schemas/namespaces").post("", json!({"name": "mine"})),
+            role.at("/v2/schemas/namespaces").delete("/vault"),
+        ];
+        changes.iter().for_each(|reply| reply.refuses(401, "permission"));
+    }
+    assert_eq!(owner.get("").data(), json!({"1": secret}));
+    for path in ["/", "/state", "/metrics"] {
+        let page = Client { token: None, ..owner.at("") }.get(path);
+        assert!(page.status == 200 && !["secret", "vault", "stranger"].iter().any(|word| page.body.contains(word)));
+    }
+}
+
+fn tokens_expire_and_roles_are_bounded(node: &Node) {
+    let (_server, client) = serve(node.anonymous(), &["--max-roles", "1"]);
+    let reader = client.at(NOTES).log_in("reader", "r");
+    reader.get("/1").is(200);
+    client.log_in("stranger", "s");
+    reader.get("/1").refuses(401, "expired");
+
+    let (_server, client) = serve(node.anonymous(), &["--token-ttl", "1"]);
+    let reader = client.at(NOTES).log_in("reader", "r");
+    // Any use would renew the token, so there is no condition to poll.
+    std::thread::sleep(Duration::from_millis(1100));
+    reader.get("/1").refuses(401, "expired");
+}
+
+fn commands_log_in(node: &Node) {
+    let export = ["export", "vault.notes"];
+    assert_mentions(&node.as_role("reader", "r").args(&export).succeeds(), "secret");
+    assert_mentions(&node.anonymous().args(&export).exits(5).stderr, "--user");
+    assert!(!node.as_role("reader", "hunter2").args(&export).exits(5).stderr.contains("hunter2"));
+    assert_mentions(&node.as_role("stranger", "s").args(&export).exits(5).stderr, "permission");
+    let import = node.as_role("reader", "r").args(&["import", "vault.notes"]).input(r#"{"a":1}"#).exits(5);
+    assert_mentions(&import.stderr, "stopped at line 1");
+}

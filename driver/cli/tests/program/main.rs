@@ -1,0 +1,11 @@
+//! The program as its users run it, against real Cassandra.
+#![cfg(unix)]
+
+mod command_line;
+mod cql;
+mod local;
+mod logins;
+mod rest;
+mod server;
+mod support;
+mod transfer;

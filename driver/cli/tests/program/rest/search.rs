@@ -1,0 +1,113 @@
+use serde_json::{Value, json};
+
+use super::Api;
+use crate::support::http::{Client, query};
+
+in_both_layouts!(filters, pages, within_a_document, bad_searches);
+
+/// The `data` of each page.
+fn all_pages(docs: &Client, search: &str) -> Vec<Value> {
+    let (mut pages, mut state) = (Vec::new(), String::new());
+    loop {
+        let mut page = docs.get(&format!("{search}&page-state={state}")).is(200);
+        pages.push(page["data"].take());
+        let Some(next) = page["pageState"].as_str() else { return pages };
+        state = next.to_owned();
+    }
+}
+
+fn filters(api: &Api) {
+    let docs = api.shared();
+    let pets = json!([
+        {"id": "a", "kind": "pet", "age": 1, "name": "Rex", "toys": [{"colour": "red"}]},
+        {"id": "b", "kind": "pet", "age": 5, "name": "Tom", "toys": [{"colour": "blue"}, {"colour": "red"}]},
+        {"id": "c", "kind": "pet", "age": "5", "wild": true},
+    ]);
+    docs.post("/batch?id-path=id", &pets).is(202);
+    let cases = [
+        (json!({}), "abc"),
+        (json!({"age": {"$eq": 5}}), "b"),
+        (json!({"age": {"$gte": 1, "$lt": 5}}), "a"),
+        (json!({"age": {"$gt": 1, "$lte": 5}}), "b"),
+        (json!({"name": {"$ne": "Rex"}}), "bc"),
+        (json!({"name": {"$in": ["Rex", "Tom"], "$selectivity": 0.5}}), "ab"),
+        (json!({"name": {"$nin": ["Tom"]}}), "ac"),
+        (json!({"wild": {"$exists": true}}), "c"),
+        (json!({"toys.[*].colour": {"$eq": "red"}}), "ab"),
+        (json!({"toys.[0].colour": {"$eq": "red"}}), "a"),
+        (json!({"$or": [{"wild": {"$eq": true}}, {"$not": {"age": {"$gt": 1}}}]}), "ac"),
+        (json!({"$and": [{"name": {"$eq": "Rex"}}, {"age": {"$eq": 5}}]}), ""),
+    ];
+    for (mut filter, expected) in cases {
+        filter["kind"] = json!({"$eq": "pet"});
+        let found = docs.get(&query(&[("where", &filter), ("page-size", &20)])).data();
+        let mut ids: Vec<_> = found.as_object().unwrap().keys().cloned().collect();
+        ids.sort();
+        assert_eq!(ids.concat(), expected, "{filter}");
+    }
+    let (rex, fields) = (json!({"name": {"$eq": "Rex"}}), json!(["age", "toys.[*].colour"]));
+    let selected = docs.get(&query(&[("where", &rex), ("fields", &fields), ("raw", &true)]));
+    assert_eq!(selected.is(200), json!({"a": {"age": 1, "toys": [{"colour": "red"}]}}));
+}
+
+fn pages(api: &Api) {
+    let docs = api.shared();
+    let leaves: Value = (0..7).map(|n| json!({"id": format!("leaf-{n}"), "kind": "leaf"})).collect();
+    docs.post("/batch?id-path=id", &leaves).is(202);
+    let leaf_ids = |pages: &[Value]| {
+        let ids = pages.iter().flat_map(|page| page.as_object().unwrap().keys());
+        let mut ids: Vec<_> = ids.filter(|id| id.starts_with("leaf-")).cloned().collect();
+        ids.sort();
+        ids
+    };
+    let expected: Vec<_> = (0..7).map(|n| format!("leaf-{n}")).collect();
+
+    let search = query(&[("where", &json!({"kind": {"$eq": "leaf"}}))]);
+    let pages = all_pages(&docs, &search);
+    assert_eq!(pages.iter().map(|page| page.as_object().unwrap().len()).collect::<Vec<_>>(), [3, 3, 1]);
+    assert_eq!(leaf_ids(&pages), expected);
+    assert_eq!(leaf_ids(&all_pages(&docs, "?page-size=2")), expected);
+}
+
+fn within_a_document(api: &Api) {
+    let docs = api.shared();
+    let parts = json!([{"size": 1, "tag": "a"}, {"size": 2, "tag": "b"}, {"size": 3, "tag": "c"}]);
+    docs.put("/kit", json!({"box": {"parts": parts}})).is(200);
+    let found = |index: usize, part: Value| json!({"box": {"parts": {format!("[{index}]"): part}}});
+
+    let large = json!({"parts.[*].size": {"$gt": 1}});
+    let both = json!([found(1, json!({"size": 2})), found(2, json!({"size": 3}))]);
+    let search = format!("/kit/box{}", query(&[("where", &large)]));
+    assert_eq!(docs.get(&search).is(200), json!({"documentId": "kit", "data": both}));
+    assert_eq!(all_pages(&docs, &format!("{search}&page-size=1")), [json!([both[0]]), json!([both[1]])]);
+
+    let third = json!({"box.parts.*.size": {"$eq": 3}});
+    let search = |fields: Value| docs.get(&format!("/kit{}", query(&[("where", &third), ("fields", &fields)])));
+    assert_eq!(search(json!(["size", "tag"])).data(), json!([found(2, parts[2].clone())]));
+    search(json!(["tag"])).refuses(400, "must include size");
+
+    assert_eq!(docs.get("/kit/box/parts/[0]?page-size=5").data(), json!([found(0, parts[0].clone())]));
+    docs.get(&format!("/kit{}", query(&[("where", &json!({"size": {"$eq": 9}}))]))).is(204);
+    docs.get(&format!("/kit{}", query(&[("where", &json!({"a": {"$eq": 1}, "b": {"$eq": 1}}))]))).refuses(400, "one");
+}
+
+fn bad_searches(api: &Api) {
+    let docs = api.shared();
+    let filters = [
+        ("{", "JSON"),
+        ("[1]", "object"),
+        (r#"{"a": {"$like": 1}}"#, "$like"),
+        (r#"{"a": {"$eq": null}}"#, "null"),
+        (r#"{"a": {"$in": []}}"#, "$in"),
+        (r#"{"a": {"$exists": 1}}"#, "$exists"),
+    ];
+    for (filter, cause) in filters {
+        docs.get(&query(&[("where", &filter)])).refuses(400, cause);
+    }
+    docs.get("?fields=a").refuses(400, "`fields`");
+    for size in ["0", "21", "x"] {
+        docs.get(&format!("?page-size={size}")).refuses(400, "from 1 to 20");
+    }
+    docs.get("?page-state=garbage").refuses(400, "`page-state`");
+    docs.get("/kit?page-size=1&page-state=garbage").refuses(400, "`page-state`");
+}

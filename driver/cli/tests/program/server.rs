@@ -1,0 +1,137 @@
+//! What `serve` does besides the routes of documents.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::sync::Arc;
+
+use nix::sys::signal::Signal;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+
+use crate::support::http::{Client, Response, serve};
+use crate::support::{assert_mentions, on_node};
+
+const LOGIN: &str = r#"{"username": "a", "password": "b"}"#;
+
+/// A login that the server has begun to handle, and whose body it waits for.
+fn unfinished_login(client: &Client) -> TcpStream {
+    let mut stream = client.connect();
+    let headers = format!("Content-Length: {}\r\nExpect: 100-continue", LOGIN.len());
+    stream.write_all(client.head("POST", "/v1/auth", &headers).as_bytes()).unwrap();
+    Response::read(&stream).is(100);
+    stream
+}
+
+fn finish_login(mut stream: TcpStream) {
+    stream.write_all(LOGIN.as_bytes()).unwrap();
+    Response::read(stream).is(201);
+}
+
+#[test]
+fn a_token_is_needed_even_where_any_login_gets_one() {
+    let (_server, client) = serve(on_node(&[]), &[]);
+    assert!(client.address.starts_with("127.0.0.1:"));
+    client.get("/v2/schemas/namespaces").refuses(401, "X-Cassandra-Token");
+    client.post("/v1/auth", r#"{"username": "a"}"#).refuses(400, "password");
+    let (first, second) = (client.log_in("a", "b"), client.log_in("a", "b"));
+    assert_ne!(first.token, second.token);
+    first.get("/v2/schemas/namespaces").is(200);
+    first.get("/v2/elsewhere").refuses(404, "no such route");
+}
+
+#[test]
+fn the_pool_state_can_be_moved_or_switched_off() {
+    let statuses = |client: &Client| ["/", "/state", "/metrics", "/health"].map(|path| client.get(path).status);
+    let (_server, client) = serve(on_node(&[]), &[]);
+    assert_eq!(statuses(&client), [200; 4]);
+    assert_mentions(&client.get("/metrics").body, "ringwire_");
+
+    let (_server, client) = serve(on_node(&[]), &["--no-state"]);
+    assert_eq!(statuses(&client), [404; 4]);
+
+    let server = on_node(&["serve", "--listen", "0", "--state-listen", "0"]).spawn();
+    let [state, api] = ["Pool state on ", "Documents API on "].map(|marker| Client::of(&server.says(marker)));
+    assert_eq!((statuses(&state), statuses(&api)), ([200; 4], [404; 4]));
+    assert_eq!(state.post("/v1/auth", "").status, 404);
+}
+
+#[test]
+fn every_described_operation_is_routed() {
+    let (_server, client) = serve(on_node(&[]), &[]);
+    let description = client.get("/openapi.json").is(200);
+    let client = client.log_in("a", "b");
+    let mut operations = 0;
+    for (path, item) in description["paths"].as_object().unwrap() {
+        let path = path.replace('{', "absent_").replace('-', "_").replace('}', "").replace("json_", "json-");
+        for method in item.as_object().unwrap().keys().filter(|key| *key != "parameters") {
+            let reply = client.send(&method.to_uppercase(), &path, b"");
+            assert!(matches!(reply.status, 200 | 400 | 404) && !reply.body.contains("route"), "{path}: {reply:?}");
+            operations += 1;
+        }
+    }
+    assert_eq!(operations, 24);
+    for reference in description.to_string().split(r##""$ref":"#"##).skip(1) {
+        let pointer = reference.split('"').next().unwrap();
+        assert!(description.pointer(pointer).is_some(), "{pointer}");
+    }
+}
+
+#[test]
+fn an_oversized_body_gets_413() {
+    let (_server, client) = serve(on_node(&[]), &["--max-body", "100"]);
+    let docs = client.log_in("a", "b").at("/v2/namespaces/nowhere/collections/c");
+    let padded = |size: usize| format!("{:size$}", "[1]");
+    docs.put("/1", padded(100)).refuses(404, "nowhere");
+    docs.put("/1", padded(101)).refuses(413, "100 bytes");
+    docs.put("/1", " ".repeat(8 << 20)).refuses(413, "100 bytes");
+
+    for (headers, start) in [("Content-Length: 9999999999", ""), ("Transfer-Encoding: chunked", "65\r\n")] {
+        let mut stream = docs.connect();
+        stream.write_all((docs.head("PUT", "/1", headers) + start + &padded(101)).as_bytes()).unwrap();
+        Response::read(stream).refuses(413, "100 bytes");
+    }
+}
+
+#[test]
+fn one_request_too_many_gets_503() {
+    let (_server, client) = serve(on_node(&[]), &["--max-requests", "1"]);
+    let held = unfinished_login(&client);
+    let refused = client.post("/v1/auth", LOGIN);
+    refused.refuses(503, "in flight");
+    assert_eq!(refused.header("retry-after"), Some("1"));
+    assert_eq!(client.get("/health").status, 200);
+    finish_login(held);
+    client.post("/v1/auth", LOGIN).is(201);
+}
+
+#[test]
+fn sigterm_lets_open_requests_finish() {
+    let (server, client) = serve(on_node(&[]), &[]);
+    let (_idle, held) = (client.connect(), unfinished_login(&client));
+    server.signal(Signal::SIGTERM);
+    server.says("Stopping");
+    finish_login(held);
+    assert_eq!(server.exit_code(), Some(0));
+}
+
+#[test]
+#[allow(deprecated, reason = "the provider that the driver uses")]
+fn https_from_pem_files() {
+    let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let [cert, key] = ["cert.pem", "key.pem"].map(|name| folder.path().join(name).display().to_string());
+    std::fs::write(&cert, format!("\u{feff}{}", identity.cert.pem().replace('\n', "\r\n"))).unwrap();
+    std::fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
+    let swapped = on_node(&["serve", "--listen", "0", "--tls-cert", &key, "--tls-key", &cert]).exits(2);
+    assert_mentions(&swapped.stderr, "cannot read a certificate from");
+
+    let (_server, client) = serve(on_node(&[]), &["--tls-cert", &cert, "--tls-key", &key]);
+    let mut roots = RootCertStore::empty();
+    roots.add(identity.cert.der().clone()).unwrap();
+    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+    let tls = ClientConnection::new(Arc::new(config.with_no_client_auth()), "localhost".try_into().unwrap()).unwrap();
+    let mut stream = StreamOwned::new(tls, client.connect());
+    let head = client.head("POST", "/v1/auth", &format!("Content-Length: {}", LOGIN.len()));
+    stream.write_all((head + LOGIN).as_bytes()).unwrap();
+    Response::read(stream).is(201);
+}

@@ -1,0 +1,37 @@
+//! Runs the program, and talks HTTP to it.
+
+pub(crate) mod http;
+pub(crate) mod process;
+
+use std::sync::OnceLock;
+
+pub(crate) use ringwire_integration::unique;
+
+use self::process::{Ringwire, ringwire};
+
+/// The program, pointed at the node that the tests share.
+pub(crate) fn on_node(arguments: &[&str]) -> Ringwire {
+    ringwire(&["--url", &ringwire_integration::node().url()]).args(arguments)
+}
+
+/// The keyspace that the tests share.
+pub(crate) fn keyspace() -> &'static str {
+    static KEYSPACE: OnceLock<String> = OnceLock::new();
+    KEYSPACE.get_or_init(|| {
+        let name = unique("cli");
+        let replication = "{'class': 'SimpleStrategy', 'replication_factor': 1}";
+        on_node(&["cql", &format!("CREATE KEYSPACE {name} WITH replication = {replication}")]).succeeds();
+        name
+    })
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(text: &str, expected: &str) {
+    assert!(text.contains(expected), "expected {expected:?} in:\n{text}");
+}
+
+pub(crate) fn sorted_lines(text: &str) -> Vec<&str> {
+    let mut lines: Vec<_> = text.lines().collect();
+    lines.sort_unstable();
+    lines
+}
