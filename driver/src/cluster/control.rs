@@ -10,7 +10,7 @@ use ringwire_protocol::event::{ALL_EVENTS, Event};
 use ringwire_protocol::request::Request;
 use tokio::time::{sleep, timeout};
 
-use super::discovery::Discovery;
+use super::discovery::{Discovery, expect_cluster};
 use crate::connection::{Connector, OwnedConnection, Role, Target, Vitals, is_version_refusal};
 use crate::{Error, ErrorKind, ProtocolVersion, Result};
 
@@ -124,13 +124,10 @@ impl Search<'_> {
             control.connection.ask(Request::Register(&ALL_EVENTS), self.connector.settings.connect_timeout);
         registered.await?.response().map_err(|error| error.at(target.address))?;
         let discovery = control.discover(self.connector).await?;
-        match self.cluster_name {
-            Some(expected) if expected != discovery.cluster_name => {
-                let message = format!("the node belongs to the cluster {:?}, not {expected:?}", discovery.cluster_name);
-                Err(Error::new(ErrorKind::Connection, message).at(target.address))
-            }
-            _ => Ok((control, discovery)),
+        if let Some(expected) = self.cluster_name {
+            expect_cluster(expected, &discovery.cluster_name).map_err(|error| error.at(target.address))?;
         }
+        Ok((control, discovery))
     }
 
     async fn negotiate(&self, target: &Target) -> Result<Control> {

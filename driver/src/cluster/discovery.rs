@@ -12,6 +12,7 @@ use crate::types::Uuid;
 use crate::{Error, ErrorKind, Result, Token};
 
 const LOCAL: &str = "SELECT * FROM system.local WHERE key='local'";
+const CLUSTER_NAME: &str = "SELECT cluster_name FROM system.local WHERE key='local'";
 const PEERS: &str = "SELECT * FROM system.peers_v2";
 const OLD_PEERS: &str = "SELECT * FROM system.peers";
 const KEYSPACES: &str = "SELECT keyspace_name, replication FROM system_schema.keyspaces";
@@ -91,6 +92,20 @@ impl NodeInfo {
             tokens,
         })
     }
+}
+
+/// Refuses a node of another cluster, to which an address may have passed. One that will not say is trusted.
+pub(super) async fn confirm_cluster(connection: Arc<Connection>, expected: Arc<str>, timeout: Duration) -> Result<()> {
+    let reply = connection.ask(query(CLUSTER_NAME), timeout).await?;
+    let found = rows(&reply).ok().and_then(|rows| rows.first()?.get("cluster_name"));
+    found.map_or(Ok(()), |found| expect_cluster(&expected, found))
+}
+
+pub(super) fn expect_cluster(expected: &str, found: &str) -> Result<()> {
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Connection, format!("the node belongs to the cluster {found:?}, not {expected:?}")))
 }
 
 fn peer(row: &SystemRow<'_>, default_port: u16, is_murmur3: bool) -> Option<NodeInfo> {

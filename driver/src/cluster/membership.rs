@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::discovery::{Discovery, NodeInfo};
+use super::discovery::{Discovery, NodeInfo, confirm_cluster};
 use super::{Cluster, Distance, Node, Topology};
 use crate::connection::Target;
 use crate::pool::{Pool, Upkeep};
@@ -12,6 +12,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Membership {
     topology: Arc<Topology>,
+    cluster_name: Arc<str>,
     pub(super) local_dc: String,
     /// Nodes that were reached through an address of our own, which is kept in place of the one they advertise.
     dialled: HashSet<Uuid>,
@@ -39,7 +40,8 @@ impl Membership {
                 &earlier.unwrap_or(&discovery.local).datacenter
             }
         };
-        Ok(Self { local_dc: local_dc.clone(), topology, dialled: HashSet::new() })
+        let cluster_name = discovery.cluster_name.as_str().into();
+        Ok(Self { cluster_name, local_dc: local_dc.clone(), topology, dialled: HashSet::new() })
     }
 
     /// The nodes in order of host id. Pools are started for those that need one.
@@ -61,7 +63,11 @@ impl Membership {
     }
 
     fn target(&mut self, info: &NodeInfo, old: Option<&Node>, control: Option<&Target>) -> Target {
-        let unmoved = old.filter(|old| old.info().advertised.ip() == info.advertised.ip());
+        // Older servers list no ports, so a new one counts only for a node that is down at the one it advertised.
+        let has_left_its_port = |old: &Node| {
+            !old.is_up() && old.address() == old.info().advertised && old.address().port() != info.advertised.port()
+        };
+        let unmoved = old.filter(|old| old.info().advertised.ip() == info.advertised.ip() && !has_left_its_port(old));
         match (unmoved, control) {
             (Some(old), Some(_)) if old.is_up() => old.pool().target.clone(),
             (_, Some(control)) => {
@@ -95,11 +101,13 @@ impl Membership {
 
     fn upkeep(&self, host_id: Uuid) -> Upkeep {
         let topology = self.topology.clone();
+        let (name, timeout) = (self.cluster_name.clone(), topology.connector.settings.connect_timeout);
         Upkeep {
             connector: topology.connector.clone(),
             version: topology.version(),
             backoff: topology.settings.reconnection,
             on_reachable: Box::new(move |is_reachable| topology.on_reachable(host_id, is_reachable)),
+            vet: Arc::new(move |connection| Box::pin(confirm_cluster(connection, name.clone(), timeout))),
         }
     }
 }

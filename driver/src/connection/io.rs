@@ -122,8 +122,7 @@ impl Io {
 
     #[cold]
     fn handle_unsolicited(&mut self, reply: &Reply) -> Result<()> {
-        if reply.header.stream == PROBE_STREAM {
-            self.is_probing = false;
+        if reply.header.stream == PROBE_STREAM && std::mem::take(&mut self.is_probing) {
             return Ok(());
         }
         // The server's code is dropped: it would claim to say what became of each request on the connection.

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::sizing::Sizing;
 use super::{Connections, NodeStatus, Pool};
-use crate::connection::{Connector, OwnedConnection, Role};
+use crate::connection::{Connection, Connector, OwnedConnection, Role};
 use crate::net::BoxFuture;
 use crate::util::{Backoff, Throttle, after};
 use crate::{Error, ErrorKind, ProtocolVersion, Result};
@@ -26,7 +26,11 @@ pub(crate) struct Upkeep {
     pub(crate) backoff: Backoff,
     /// Told `true` of each new connection, and `false` of each failed attempt that leaves the pool with none.
     pub(crate) on_reachable: Box<dyn Fn(bool) + Send + Sync>,
+    /// Has the last word on each new connection, before any request is sent on it.
+    pub(crate) vet: Vet,
 }
+
+pub(crate) type Vet = Arc<dyn Fn(Arc<Connection>) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
 /// A new connection, with a hold on the session's keyspace until it is in the pool.
 type Opened = (OwnedConnection, OwnedRwLockReadGuard<()>);
@@ -153,10 +157,12 @@ impl Keeper {
 
     fn open(&self) -> BoxFuture<'static, Result<Opened>> {
         let (pool, connector, version) = (self.pool.clone(), self.upkeep.connector.clone(), self.upkeep.version);
+        let vet = self.upkeep.vet.clone();
         let open = async move {
             let (capacity, max_orphans) = (pool.settings.requests_per_connection, pool.settings.max_orphans);
             let role = Role { capacity, max_orphans, vitals: pool.vitals.clone(), on_event: None };
             let connection = connector.open(&pool.target, version, role).await?;
+            vet(Arc::clone(&connection)).await.map_err(|error| error.at(pool.address()))?;
             let hold = connector.keyspace_gate.clone().read_owned().await;
             if let Some(keyspace) = connector.keyspace.load_full() {
                 connector.use_keyspace(&connection, &keyspace).await?;

@@ -124,6 +124,8 @@ impl Race<'_> {
     }
 
     async fn reprepare(&self, work: &mut Cow<'_, Work>, forgotten: &Arc<Parsed>, node: &Node) -> Result<()> {
+        // The node may freeze now as well as at any other time.
+        self.note_sent(Instant::now());
         let preparing = self.job.session.prepare_on(&forgotten.text, node, self.terms.deadline);
         let fresh = match timeout_at(self.deadline, preparing).await.unwrap_or_else(|_| Err(self.timed_out(node))) {
             Ok(fresh) => fresh,
