@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Result, Rows, Session, Uuid};
+use crate::{Consistency, Result, Rows, Session, Uuid};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Description {
@@ -93,7 +93,7 @@ async fn load(session: &Session, keyspace: &str, name: Option<&str>) -> Result<B
 async fn select(session: &Session, columns: &str, from: &str, keyspace: &str, table: Option<&str>) -> Result<Rows> {
     let and_table = if table.is_some() { " AND table_name = ?" } else { "" };
     let text = format!("SELECT table_name, {columns} FROM system_schema.{from} WHERE keyspace_name = ?{and_table}");
-    session.execute(text, [keyspace].into_iter().chain(table).collect::<Vec<_>>()).await
+    session.execute(text, [keyspace].into_iter().chain(table).collect::<Vec<_>>()).consistency(Consistency::One).await
 }
 
 fn index(kind: &str, options: &BTreeMap<String, String>) -> Option<(String, IndexKind)> {

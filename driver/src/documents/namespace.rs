@@ -6,7 +6,7 @@ use super::ddl;
 use super::description::is_name;
 use super::errors::{input, quoted};
 use crate::cql::quote_identifier;
-use crate::{Result, Rows, Session};
+use crate::{Consistency, Result, Rows, Session};
 
 const SELECT: &str = "SELECT keyspace_name, replication FROM system_schema.keyspaces";
 
@@ -48,12 +48,18 @@ impl Namespace {
         if !is_name(name) {
             return Ok(None);
         }
-        Ok(Self::from_rows(&session.execute(format!("{SELECT} WHERE keyspace_name = ?"), (name,)).await?)?.pop())
+        Ok(Self::from_rows(
+            &session
+                .execute(format!("{SELECT} WHERE keyspace_name = ?"), (name,))
+                .consistency(Consistency::One)
+                .await?,
+        )?
+        .pop())
     }
 
     /// Every keyspace, by name.
     pub async fn list(session: &Session) -> Result<Vec<Self>> {
-        let mut namespaces = Self::from_rows(&session.execute(SELECT, ()).await?)?;
+        let mut namespaces = Self::from_rows(&session.execute(SELECT, ()).consistency(Consistency::One).await?)?;
         namespaces.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(namespaces)
     }

@@ -11,10 +11,12 @@ use crate::types::CqlType;
 use crate::{Cursor, Error, ErrorKind, Result, Rows, Token, Value};
 
 /// Pages start small, for a search that wants few documents, and double.
-const FIRST_PAGE_ROWS: u32 = 16;
+const FIRST_PROBE_PAGE_ROWS: u32 = 32;
+const FIRST_SCAN_PAGE_ROWS: u32 = 4;
 const MAX_PROBE_PAGE_ROWS: u32 = 1024;
 const MAX_SCAN_PAGE_ROWS: u32 = 512;
-/// The pages of a scan hold documents, and are sized to stay near this.
+/// The pages of a scan hold documents, and are sized to stay near this. Tokens shuffle documents, so one
+/// page is a fair sample of the next.
 const SCAN_PAGE_BYTES: usize = 2 << 20;
 const CONCURRENT_PROBES: usize = 16;
 
@@ -58,12 +60,12 @@ impl Candidates {
     /// Those that lie between two tokens, both included.
     pub(super) fn new(query: Arc<Query>, (first, last): (i64, i64)) -> Self {
         let first = query.after.as_ref().map_or(first, |after| first.max(after.token));
-        let source = |probe| Source {
+        let source = |probe: Option<Probe>| Source {
+            page_rows: if probe.is_some() { FIRST_PROBE_PAGE_ROWS } else { FIRST_SCAN_PAGE_ROWS },
             probe,
             tokens: (first, last),
             seen: query.after.clone(),
             waiting: VecDeque::new(),
-            page_rows: FIRST_PAGE_ROWS,
             next_page: None,
             has_ended: first > last,
         };
@@ -97,14 +99,7 @@ impl Candidates {
 
 impl Source {
     async fn fetch(&mut self, query: &Query) -> Result<()> {
-        let rows = match self.request(query).await {
-            // Huge documents after many small ones.
-            Err(error) if error.kind() == ErrorKind::TooLarge && self.page_rows > 1 => {
-                self.page_rows = 1;
-                return Ok(());
-            }
-            rows => rows?,
-        };
+        let rows = self.request(query).await?;
         self.next_page = rows.cursor();
         self.has_ended = self.next_page.is_none();
         if self.probe.is_some() { self.take_proposed(&rows) } else { self.take_scanned(&rows, query) }

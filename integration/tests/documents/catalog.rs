@@ -1,0 +1,90 @@
+//! Namespaces and collections.
+
+use futures::future::join_all;
+use ringwire::ErrorKind::{AlreadyExists, Input, NotFound, Unsupported};
+use ringwire::documents::{Collection, Layout, Namespace, Replication, Settings, field};
+use ringwire_integration::unique;
+use serde_json::json;
+
+use crate::support::{KEYSPACE, Store, assert_fails, ids, plan, text, until};
+
+#[tokio::test]
+async fn they_are_created_listed_and_dropped() {
+    let (store, space) = (Store::new().await, &unique("Space"));
+    let session = &store.session;
+    assert_fails(Collection::create(session, space, "a", Layout::Packed).await, NotFound, "the namespace");
+    assert_fails(Collection::list(session, space).await, NotFound, "the namespace");
+
+    let replication = Replication::Datacenters([(session.cluster().local_dc().to_owned(), 1)].into());
+    assert!(Namespace::create(session, space, replication.clone()).await.unwrap());
+    assert!(!Namespace::create(session, space, Replication::Simple(3)).await.unwrap());
+    let listed = Namespace::list(session).await.unwrap().into_iter().find(|namespace| namespace.name == *space);
+    assert_eq!(listed.unwrap().replication, Some(replication));
+
+    let packed = Collection::create_new(session, space, "Select", Settings::packed().without_search()).await.unwrap();
+    assert_fails(Collection::create_new(session, space, "Select", Layout::Packed).await, AlreadyExists, "Select");
+    assert_eq!(Collection::create(session, space, "Select", Layout::Shredded).await.unwrap().layout(), Layout::Packed);
+    assert_fails(Collection::open(session, space, "select").await, NotFound, "the collection");
+    session.execute(format!(r#"CREATE TABLE "{space}".plain (key text PRIMARY KEY)"#), ()).await.unwrap();
+    assert_eq!(Collection::list(session, space).await.unwrap(), ["Select"]);
+    assert_fails(Collection::open(session, space, "plain").await, Input, "no collection");
+    assert_fails(Collection::drop(session, space, "plain").await, Input, "no collection");
+
+    // A handle follows its table through a drop, and into another layout.
+    packed.put("a", &[1]).await.unwrap();
+    Collection::drop(session, space, "Select").await.unwrap();
+    until(async || packed.put("a", &[2]).await.err().filter(|error| error.kind() == NotFound)).await;
+    Collection::create(session, space, "Select", Settings::shredded().without_search()).await.unwrap();
+    until(async || packed.put("b", &[3]).await.ok()).await;
+    assert_eq!((packed.layout(), text(&packed, "a").await), (Layout::Shredded, "absent".into()));
+
+    Namespace::drop(session, space).await.unwrap();
+    assert_eq!(Namespace::find(session, space).await.unwrap(), None);
+    assert_fails(Namespace::drop(session, space).await, NotFound, space);
+}
+
+#[tokio::test]
+async fn names_never_become_cql() {
+    let session = &Store::new().await.session;
+    for name in ["", "a b", "a\"; DROP KEYSPACE b; --", "é", &"n".repeat(49)] {
+        assert_fails(Namespace::create(session, name, Replication::Simple(1)).await, Input, "cannot name a namespace");
+        assert_fails(
+            Collection::create(session, &KEYSPACE, name, Layout::Packed).await,
+            Input,
+            "cannot name a collection",
+        );
+        assert_fails(Collection::drop(session, &KEYSPACE, name).await, NotFound, "the collection");
+        assert_fails(Collection::open(session, name, "a").await, NotFound, "the namespace");
+    }
+    assert_fails(Namespace::create(session, "none", Replication::Simple(0)).await, Input, "one replica");
+    let quoted = Replication::Datacenters([("it's".to_owned(), 1)].into());
+    assert_fails(Namespace::create(session, "none", quoted).await, ringwire::ErrorKind::Invalid, "it's");
+}
+
+#[tokio::test]
+async fn many_clients_create_one_collection_at_once() {
+    let stores = join_all((0..6).map(|_| Store::new())).await;
+    let client = async |(number, store): (usize, &Store)| {
+        let collection = store.create("contested", Settings::packed().range("it's")).await;
+        collection.put(&number.to_string(), &json!({"it's": number})).await.unwrap();
+        collection
+    };
+    let collections = join_all(stores.iter().enumerate().map(client)).await;
+    for collection in collections {
+        assert_eq!(ids(&collection, field("it's").gt(3)).await, ["4", "5"]);
+        assert_eq!(plan(&collection, field("it's").gt(3)), "index on `it's`");
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_version_is_refused() {
+    let store = Store::new().await;
+    let comment = r#"{"format":"ringwire-packed","version":2}"#;
+    store.run(&format!("CREATE TABLE $.future (key text PRIMARY KEY) WITH comment = '{comment}'")).await;
+    assert_fails(Collection::open(&store.session, &KEYSPACE, "future").await, Unsupported, "version 2");
+    assert_fails(
+        Collection::create(&store.session, &KEYSPACE, "future", Layout::Packed).await,
+        Unsupported,
+        "version 2",
+    );
+}

@@ -1,0 +1,15 @@
+//! Document collections against real Cassandra.
+
+mod bad_input;
+mod catalog;
+mod fixtures;
+mod histories;
+mod json_schema;
+mod model;
+mod old_versions;
+mod operations;
+mod random_filters;
+mod search;
+mod stargate;
+mod support;
+mod wire;

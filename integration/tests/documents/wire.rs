@@ -1,0 +1,62 @@
+//! What goes over the wire, as a proxy sees it.
+
+use std::time::Duration;
+
+use ringwire::documents::{Json, Layout, Update};
+use ringwire::{ErrorKind, Session};
+use ringwire_tests::{FaultProxy, Forwarding, Opcode};
+use serde_json::json;
+
+use crate::support::{LAYOUTS, Store, until};
+
+async fn behind_a_proxy() -> (FaultProxy, Store) {
+    let node_address = Store::new().await.session.cluster().nodes()[0].address();
+    let proxy = FaultProxy::start(node_address).await.unwrap();
+    let address = proxy.address();
+    (
+        proxy,
+        Store::at(Session::builder().contact_point(&address.to_string()).address_translator(move |_| address)).await,
+    )
+}
+
+#[tokio::test]
+async fn a_write_is_one_batch_and_a_read_is_one_select() {
+    let (proxy, store) = behind_a_proxy().await;
+    for layout in LAYOUTS {
+        let collection = store.shared(layout).await;
+        let operations = async || {
+            let id = &collection.insert(&json!({"a": [1, {"b": null}], "c": "d"})).await.unwrap();
+            collection.put(id, &json!({"a": [true]})).ttl(Duration::from_secs(60)).await.unwrap();
+            collection.set(id, "a[1].b.c", &[1, 2]).await.unwrap();
+            collection.patch(id, "e", &json!({"f": 1, "g": {}})).await.unwrap();
+            collection.update(id, Update::new().set("h", &1).remove("e.f")).await.unwrap();
+            collection.remove(id, "a[0]").await.unwrap();
+            assert!(collection.get::<Json>(id).await.unwrap().is_some());
+            assert!(collection.get_at::<Json>(id, "a[1]").select(["b"]).await.unwrap().is_some());
+            collection.delete(id).await.unwrap();
+        };
+        // The first round prepares, and the schema changes of other tests cause reads too. Those only add to the counts.
+        until(async || {
+            proxy.clear_counts();
+            operations().await;
+            let counts =
+                [Opcode::Batch, Opcode::Execute, Opcode::Query, Opcode::Prepare].map(|opcode| proxy.requests(opcode));
+            (counts == [7, 2, 0, 0]).then_some(())
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_deadline_ends_the_wait() {
+    let (proxy, store) = behind_a_proxy().await;
+    let (collection, soon) = (store.shared(Layout::Packed).await, Duration::from_millis(100));
+    collection.put("deadline", &1).await.unwrap();
+    proxy.set(Forwarding::Blackhole);
+    let requests = async {
+        let (write, read) = (collection.put("deadline", &2), collection.get::<u8>("deadline"));
+        tokio::join!(write.deadline(soon).into_future(), read.deadline(soon).into_future())
+    };
+    let (write, read) = tokio::time::timeout(Duration::from_secs(60), requests).await.unwrap();
+    assert_eq!([write.unwrap_err().kind(), read.unwrap_err().kind()], [ErrorKind::Timeout; 2]);
+}
