@@ -96,7 +96,8 @@ impl ScriptedCluster {
 
     /// Makes a host name resolve to these addresses.
     pub fn name(&self, host: &str, addresses: impl IntoIterator<Item = SocketAddr>) {
-        self.shared.lock().names.insert(host.to_owned(), addresses.into_iter().collect());
+        let addresses = addresses.into_iter().collect();
+        self.shared.lock().names.insert(host.to_owned(), addresses);
     }
 
     /// Sends an event on every connection that registered for it.

@@ -39,6 +39,9 @@ impl Network for MemoryNetwork {
             if *reach.wait_for(|&now| now != Reach::Partitioned).await.map_err(io::Error::other)? == Reach::Stopped {
                 return Err(io::ErrorKind::ConnectionRefused.into());
             }
+            if self.0.lock().nodes[node].settings.address != address {
+                return Err(io::ErrorKind::HostUnreachable.into());
+            }
             let (client, server) = tokio::io::duplex(SOCKET_BUFFER);
             connection::accept(&self.0, node, server);
             let socket = Socket { stream: BufWriter::new(client), _counted: self.0.lock().sockets.clone() };

@@ -1,0 +1,155 @@
+//! Seeded inputs, and the codec's decoder driven as a connection drives it.
+
+use std::net::SocketAddr;
+use std::panic::{self, AssertUnwindSafe};
+
+use fastrand::Rng;
+use ringwire_protocol::framing::{Decoder, MAX_UNIT};
+use ringwire_protocol::{Compression, ProtocolError, ProtocolVersion};
+use ringwire_tests::wire::{Event, Framing, Reply, Table, Type, code};
+
+pub(crate) const MAX_SEGMENT: usize = (1 << 17) - 1;
+pub(crate) const MAX_BODY: usize = 256 << 20;
+
+/// A version with a compression that it allows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mode(pub(crate) ProtocolVersion, pub(crate) Compression);
+
+pub(crate) const V4: [Mode; 3] = [
+    Mode(ProtocolVersion::V4, Compression::None),
+    Mode(ProtocolVersion::V4, Compression::Lz4),
+    Mode(ProtocolVersion::V4, Compression::Snappy),
+];
+pub(crate) const V5: [Mode; 2] =
+    [Mode(ProtocolVersion::V5, Compression::None), Mode(ProtocolVersion::V5, Compression::Lz4)];
+pub(crate) const MODES: [Mode; 5] = [V4[0], V4[1], V4[2], V5[0], V5[1]];
+
+impl Mode {
+    pub(crate) fn framing(self) -> Framing {
+        Framing::new(self.0 as u8, self.1.name()).unwrap()
+    }
+
+    pub(crate) fn envelope(self, stream: i16, body: &[u8]) -> Vec<u8> {
+        self.framing().envelope(self.0 as u8, 0, stream, 0x08, body.to_vec())
+    }
+
+    /// The stream id and body of each reply in bytes that arrive as `reads`.
+    pub(crate) fn decode<'a>(
+        self,
+        reads: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Result<Vec<(i16, Vec<u8>)>, ProtocolError> {
+        let mut decoder = Decoder::new(self.0, self.1, MAX_BODY);
+        decoder.started();
+        let (mut unused, mut replies) = (Vec::new(), Vec::new());
+        for read in reads {
+            unused.extend_from_slice(read);
+            let used = decoder.decode(&unused, |header, body| replies.push((header.stream, body.into_owned())))?;
+            unused.drain(..used);
+            assert!(unused.len() < MAX_UNIT, "the decoder made no progress on {} bytes", unused.len());
+        }
+        Ok(replies)
+    }
+}
+
+/// Runs `check` once for each seed, and names the one that fails.
+pub(crate) fn for_seeds(count: u64, mut check: impl FnMut(&mut Rng)) {
+    for seed in 0..count {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| check(&mut Rng::with_seed(seed))));
+        assert!(outcome.is_ok(), "seed {seed} fails");
+    }
+}
+
+pub(crate) fn noise(random: &mut Rng, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    random.fill(&mut bytes);
+    bytes
+}
+
+/// A body that may or may not compress. It is mostly small, else within a few bytes of filling whole segments.
+pub(crate) fn body(random: &mut Rng) -> Vec<u8> {
+    let length = match random.u8(..24) {
+        0 => MAX_SEGMENT * random.usize(1..=2) + 2 - random.usize(..14),
+        1 => random.usize(..MAX_SEGMENT),
+        2..8 => random.usize(..3),
+        _ => random.usize(..400),
+    };
+    if random.bool() { noise(random, length) } else { noise(random, 7).repeat(length / 7 + 1)[..length].to_vec() }
+}
+
+/// `bytes` in pieces of random sizes.
+pub(crate) fn cut<'a>(random: &mut Rng, mut bytes: &'a [u8]) -> Vec<&'a [u8]> {
+    let mut pieces = Vec::new();
+    while !bytes.is_empty() {
+        let longest = 1 << random.u32(..18);
+        pieces.push(bytes.split_off(..random.usize(1..=longest).min(bytes.len())).unwrap());
+    }
+    pieces
+}
+
+/// Overwrites, inserts or removes a few bytes, favouring the numbers that are worst as a length.
+pub(crate) fn mutate(random: &mut Rng, bytes: &mut Vec<u8>) {
+    for _ in 0..random.u8(1..4) {
+        let start = random.usize(..=bytes.len());
+        let new = match random.u8(..3) {
+            0 => random.choice([i32::MAX, i32::MIN, -1, -2, 0, 0xFFFF, 100_000_000]).unwrap().to_be_bytes().to_vec(),
+            1 => vec![random.u8(..0x40)],
+            _ => {
+                let length = random.usize(..4);
+                noise(random, length)
+            }
+        };
+        let replaced = if random.u8(..4) == 0 { random.usize(..4) } else { new.len() };
+        bytes.splice(start..bytes.len().min(start + replaced), new);
+    }
+}
+
+pub(crate) fn table() -> Table {
+    let texts = |texts: &[&str]| {
+        let cells = texts.iter().flat_map(|text| [&(text.len() as i32).to_be_bytes(), text.as_bytes()].concat());
+        [0, 0, 0, 2].into_iter().chain(cells).collect()
+    };
+    let full = [vec![0, 0, 0, 7], "två".into(), vec![127, 0, 0, 1], texts(&["a", "b"]), texts(&["k", "v", "l", "w"])];
+    Table {
+        columns: vec![
+            ("id", Type::INT),
+            ("name", Type::TEXT),
+            ("address", Type::INET),
+            ("tags", Type::TEXT_SET),
+            ("notes", Type::TEXT_MAP),
+        ],
+        rows: vec![full.map(Some).into(), vec![None; 5]],
+        paging_state: Some(b"next".into()),
+    }
+}
+
+pub(crate) fn address() -> SocketAddr {
+    "[::1]:9142".parse().unwrap()
+}
+
+/// One reply of every kind.
+pub(crate) fn replies() -> Vec<Reply> {
+    let unpaged = Table { paging_state: None, ..table() };
+    vec![
+        Reply::Ready,
+        Reply::Supported,
+        Reply::Authenticate("Password"),
+        Reply::AuthChallenge(vec![1, 2]),
+        Reply::AuthSuccess,
+        Reply::Event(Event::NewNode(address())),
+        Reply::Event(Event::Down(address())),
+        Reply::Event(Event::KeyspaceUpdated("shop")),
+        Reply::Void,
+        Reply::Rows(table()),
+        Reply::SetKeyspace("shop".into()),
+        Reply::Prepared { id: vec![7; 16], keyspace: "shop".into(), markers: unpaged.clone(), result: unpaged },
+        Reply::SchemaChange,
+        Reply::error(code::SYNTAX, "no viable alternative"),
+        Reply::Unavailable,
+        Reply::ReadTimeout { received: 1, data_present: true },
+        Reply::WriteTimeout("BATCH_LOG"),
+        Reply::ReadFailure,
+        Reply::WriteFailure,
+        Reply::CasWriteUnknown,
+        Reply::Unprepared(vec![7; 16]),
+    ]
+}

@@ -1,0 +1,17 @@
+//! A session against scripted nodes, on a paused clock.
+
+mod handshake;
+mod liveness;
+mod malformed;
+mod paging;
+mod pools;
+mod prepared;
+mod proxy;
+mod retries;
+mod routing;
+mod shutdown;
+mod simulation;
+mod speculation;
+mod streams;
+mod support;
+mod topology;
