@@ -81,8 +81,15 @@ fn exact_double(text: &str) -> Option<f64> {
     (printed == text || Decimal::new(&printed) == Decimal::new(text)).then_some(number)
 }
 
+/// Where two spellings are equally short, `Display` can pick another than serde_json, whose must read back.
 fn print_double(number: f64) -> String {
-    if number == 0.0 || (1e-7..1e21).contains(&number.abs()) { format!("{number}") } else { format!("{number:e}") }
+    let text = serde_json::Value::from(number).to_string().replace("e+", "e");
+    let spelled_out = text.split_once('e').and_then(|(mantissa, exponent)| {
+        let exponent: usize = exponent.parse().ok().filter(|&exponent| exponent < 21)?;
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        (fraction.len() <= exponent).then(|| format!("{whole}{fraction:0<exponent$}"))
+    });
+    spelled_out.unwrap_or_else(|| text.strip_suffix(".0").unwrap_or(&text).to_owned())
 }
 
 #[cfg(test)]
@@ -96,6 +103,8 @@ mod tests {
             ("0.1", "0.1"),
             ("1E3", "1000"),
             ("1e300", "1e300"),
+            ("-1.25e18", "-1250000000000000000"),
+            ("773476882292100.2", "773476882292100.2"),
             ("9007199254740992", "9007199254740992"),
         ] {
             assert_eq!(exact_double(text).map(print_double).as_deref(), Some(back));
