@@ -50,8 +50,11 @@ impl fmt::Debug for Translator {
 /// What the layers above decide, or want to hear of.
 pub(crate) struct Hooks {
     pub(crate) distance: Box<dyn Fn(&Node) -> Distance + Send + Sync>,
-    pub(crate) on_schema_change: Box<dyn Fn(&SchemaChange) + Send + Sync>,
+    pub(crate) on_schema_change: SchemaListener,
 }
+
+/// It is told of no particular change when any may have been missed.
+type SchemaListener = Box<dyn Fn(Option<&SchemaChange>) + Send + Sync>;
 
 pub(crate) struct Topology {
     pub(crate) cluster: ArcSwap<Cluster>,
@@ -115,6 +118,7 @@ impl Topology {
 
     pub(crate) fn doubt_schema(&self) {
         self.schema_epoch.fetch_add(1, Relaxed);
+        (self.hooks.on_schema_change)(None);
     }
 
     /// Reads the system tables again, now.
@@ -141,8 +145,8 @@ impl Topology {
     }
 
     pub(crate) fn on_schema_change(&self, change: &SchemaChange) {
-        self.doubt_schema();
-        (self.hooks.on_schema_change)(change);
+        self.schema_epoch.fetch_add(1, Relaxed);
+        (self.hooks.on_schema_change)(Some(change));
     }
 
     pub(super) fn on_event(&self, event: Event) {

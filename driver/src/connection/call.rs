@@ -94,7 +94,7 @@ impl Connection {
     pub(crate) async fn ask(self: &Arc<Self>, request: Request<'_>, timeout: Duration) -> Result<Reply> {
         let now = Instant::now();
         let failure = |kind, message: String| Error::new(kind, message).at(self.address);
-        let Some(call) = self.send_envelope(&mut Message::from(request).to_envelope(self.version), now) else {
+        let Some(call) = self.start_envelope(&mut Message::from(request).to_envelope(self.version), now, true) else {
             return Err(self
                 .close_reason()
                 .unwrap_or_else(|| failure(ErrorKind::Busy, "the connection is full".into())));

@@ -104,14 +104,18 @@ impl Connection {
         alarm: Instant,
         waker: &Waker,
     ) -> Option<Call> {
-        self.start(now, Some((alarm, waker)), |stream, outbox| {
+        self.start(now, false, Some((alarm, waker)), |stream, outbox| {
             message.write(self.version, stream, &mut outbox.envelopes)
         })
     }
 
     /// Starts a request of any length. The envelope is left as it was if the connection is full or closed.
     pub(crate) fn send_envelope(self: &Arc<Self>, envelope: &mut Vec<u8>, now: Instant) -> Option<Call> {
-        self.start(now, None, |stream, outbox| {
+        self.start_envelope(envelope, now, false)
+    }
+
+    fn start_envelope(self: &Arc<Self>, envelope: &mut Vec<u8>, now: Instant, is_own: bool) -> Option<Call> {
+        self.start(now, is_own, None, |stream, outbox| {
             set_stream(envelope, stream);
             if envelope.len() <= MAX_INLINE {
                 outbox.envelopes.extend_from_slice(envelope);
@@ -122,19 +126,20 @@ impl Connection {
         })
     }
 
+    /// The driver's own requests are few and must not fail for lack of room, so they need only a stream id.
     #[inline]
     fn start(
         self: &Arc<Self>,
         now: Instant,
+        is_own: bool,
         watcher: Option<(Instant, &Waker)>,
         write: impl FnOnce(i16, &mut Outbox),
     ) -> Option<Call> {
         let mut guard = self.state.lock();
         let state = &mut *guard;
-        if state.streams.in_flight() >= self.capacity
-            || state.outbox.envelopes.len() + state.outbox.large_bytes >= MAX_UNSENT
-            || state.closed.is_some()
-        {
+        let is_full = state.streams.in_flight() >= self.capacity
+            || state.outbox.envelopes.len() + state.outbox.large_bytes >= MAX_UNSENT;
+        if (is_full && !is_own) || state.closed.is_some() {
             return None;
         }
         let stream = state.streams.open(now, watcher)?;

@@ -8,6 +8,8 @@ pub(crate) struct Shape {
     pub(crate) has_markers: bool,
     /// Whether it is a write with an `IF` clause.
     pub(crate) is_conditional: bool,
+    /// Whether it is a write that may name several partitions: a batch, or one with `IN`.
+    pub(crate) is_scattered: bool,
 }
 
 const VERBS: [&str; 13] = [
@@ -17,7 +19,8 @@ const VERBS: [&str; 13] = [
 
 pub(crate) fn shape(text: &str) -> Shape {
     let mut lexemes = lex(text).peekable();
-    let mut shape = Shape { verb: lexemes.peek().map_or("", verb), has_markers: false, is_conditional: false };
+    let verb = lexemes.peek().map_or("", verb);
+    let mut shape = Shape { verb, has_markers: false, is_conditional: false, is_scattered: verb == "BATCH" };
     let is_write = matches!(shape.verb, "INSERT" | "UPDATE" | "DELETE" | "BATCH");
     let mut open_braces = 0usize;
     let mut after_term = false;
@@ -29,7 +32,8 @@ pub(crate) fn shape(text: &str) -> Shape {
             // In a map or UDT literal, a colon after a term separates a key from its value.
             ":" if open_braces > 0 && after_term => {}
             ":" => shape.has_markers |= lexemes.peek().is_some_and(is_name),
-            _ => shape.is_conditional |= is_write && lexeme.is("IF"),
+            _ if is_write && lexeme.is("IF") => shape.is_conditional = true,
+            _ => shape.is_scattered |= is_write && lexeme.is("IN"),
         }
         after_term = lexeme.kind != Kind::Symbol || matches!(lexeme.text, ")" | "]" | "}");
     }

@@ -155,7 +155,7 @@ impl Race<'_> {
         let session = &self.job.session;
         let keyspaces: Vec<_> = work.texts().map(|text| session.foreign_keyspace(text)).collect();
         let can_name_keyspace = session.protocol_version() >= ProtocolVersion::V5;
-        if !keyspaces.iter().all(|keyspace| keyspace.is_none() || (can_name_keyspace && *keyspace == keyspaces[0])) {
+        if keyspaces.iter().any(|keyspace| *keyspace != keyspaces[0] || (keyspace.is_some() && !can_name_keyspace)) {
             return false;
         }
         for step in work.steps_mut() {

@@ -53,11 +53,11 @@ impl Batch {
             matches!(source, Source::Prepared(prepared) if prepared.options.is_idempotent == Some(true));
         let step = match source {
             Source::Text(text) => Step::unbound(text, &values, true),
-            Source::Prepared(prepared) if prepared.parsed.is_outdated() => {
-                self.size += prepared.parsed.encode(&values).map_or(0, |bytes| bytes.len());
-                Step::outdated(&prepared.parsed, &values)
-            }
-            Source::Prepared(prepared) => Step::bound(prepared.parsed.clone(), &values),
+            Source::Prepared(prepared) => Step::prepared(&prepared.parsed, &values).inspect(|step| {
+                if let Step::Unbound(_) = step {
+                    self.size += prepared.parsed.encode(&values).map_or(0, |bytes| bytes.len());
+                }
+            }),
             Source::Batch(_) => Err(Error::new(ErrorKind::Input, "a batch cannot hold another batch")),
         };
         self.push(step)

@@ -1,7 +1,8 @@
 //! Prepared statements by their text, for the session's present keyspace.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use ringwire_protocol::event::SchemaChange;
 
@@ -16,12 +17,13 @@ pub(super) type PrepareKey = (Arc<str>, Option<Arc<String>>, Option<Uuid>);
 
 pub(super) struct PreparedCache {
     statements: Cache<Arc<str>, Arc<Parsed>>,
+    watched: Mutex<Vec<Weak<Parsed>>>,
     pub(super) preparing: SingleFlight<PrepareKey, Result<Arc<Parsed>>>,
 }
 
 impl PreparedCache {
     pub(super) fn new(capacity: usize) -> Self {
-        Self { statements: Cache::new(capacity), preparing: SingleFlight::new() }
+        Self { statements: Cache::new(capacity), watched: Mutex::default(), preparing: SingleFlight::new() }
     }
 
     #[inline]
@@ -49,23 +51,39 @@ impl PreparedCache {
         self.statements.hits()
     }
 
-    /// A statement's id depends on its text alone, so the server cannot tell us that its markers have new types.
-    pub(super) fn on_schema_change(&self, change: &SchemaChange) {
-        let is_affected = |column: &Column| {
-            column.keyspace() == change.keyspace
-                && match change.target.as_str() {
-                    "TABLE" => change.name.as_deref() == Some(column.table()),
-                    "KEYSPACE" => change.change == "DROPPED",
-                    _ => true,
-                }
-        };
-        if change.change != "CREATED" {
-            self.statements.retain(|_, parsed| {
-                if parsed.markers.iter().chain(&parsed.table).any(is_affected) {
-                    parsed.mark_outdated();
-                }
-                !parsed.is_outdated()
-            });
+    /// Has the statement marked when the schema changes under it, for as long as anybody holds it.
+    pub(super) fn watch(&self, parsed: &Arc<Parsed>) {
+        let mut watched = self.watched.lock();
+        if watched.len() == watched.capacity() {
+            watched.retain(|parsed| parsed.strong_count() > 0);
+            let live = watched.len();
+            watched.reserve(live);
         }
+        watched.push(Arc::downgrade(parsed));
     }
+
+    /// A statement's id depends on its text alone, so the server cannot tell us that its markers have new types.
+    /// With no `change`, anything may have changed.
+    pub(super) fn on_schema_change(&self, change: Option<&SchemaChange>) {
+        if change.is_some_and(|change| change.change == "CREATED") {
+            return;
+        }
+        for parsed in self.watched.lock().iter().filter_map(Weak::upgrade) {
+            if change
+                .is_none_or(|change| parsed.markers.iter().chain(&parsed.table).any(|column| affects(change, column)))
+            {
+                parsed.mark_outdated();
+            }
+        }
+        self.statements.retain(|_, parsed| !parsed.is_outdated());
+    }
+}
+
+fn affects(change: &SchemaChange, column: &Column) -> bool {
+    column.keyspace() == change.keyspace
+        && match change.target.as_str() {
+            "TABLE" => change.name.as_deref() == Some(column.table()),
+            "KEYSPACE" => change.change == "DROPPED",
+            _ => true,
+        }
 }

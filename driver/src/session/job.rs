@@ -10,7 +10,7 @@ use super::prepared::{Parsed, ResultShape};
 use super::profile::FullProfile;
 use super::statement::sealed::Source;
 use super::work::{Step, Work};
-use super::{Cursor, Prepared, Session, clock};
+use super::{Cursor, Session, clock};
 use crate::cluster::{Cluster, Route};
 use crate::types::Values;
 use crate::{Consistency, Error, ErrorKind, ProtocolVersion, Result};
@@ -52,10 +52,7 @@ impl Job {
             },
             Source::Prepared(prepared) => {
                 options.clone_from(&prepared.options);
-                match session.current_form(prepared) {
-                    Some(parsed) => Step::bound(parsed, values).map(Work::One),
-                    None => Step::outdated(&prepared.parsed, values).map(Work::One),
-                }
+                Step::prepared(&prepared.parsed, values).map(Work::One)
             }
             Source::Batch(batch) => {
                 options.is_idempotent = Some(batch.is_idempotent);
@@ -145,14 +142,5 @@ impl Parsed {
     #[inline]
     pub(super) fn expected_result(&self) -> Option<Arc<ResultShape>> {
         self.text.is_select().then(|| self.result.load_full())
-    }
-}
-
-impl Session {
-    /// The statement itself, or its successor if the schema has changed under it.
-    #[inline]
-    fn current_form(&self, prepared: &Prepared) -> Option<Arc<Parsed>> {
-        let parsed = &prepared.parsed;
-        if parsed.is_outdated() { self.0.cache.find_in_own_keyspace(&parsed.text) } else { Some(parsed.clone()) }
     }
 }

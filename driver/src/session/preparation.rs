@@ -34,6 +34,7 @@ impl Session {
                 if let Some(parsed) = session.0.cache.find_in_own_keyspace(&text) {
                     return Ok(parsed);
                 }
+                let _delays_close = session.0.spawned.token();
                 session.0.counters.prepares.add_one();
                 let parsed = session.send_prepare(text, own).await?;
                 if parsed.text.keyspace == session.current_keyspace() {
@@ -76,7 +77,9 @@ impl Session {
             _ => self.race_to_prepare(&text, options).await,
         };
         let preparation = outcome.map_err(|error| error.in_statement(text.summary()))?;
-        Ok(Arc::new(Parsed::new(text, *preparation)))
+        let parsed = Arc::new(Parsed::new(text, *preparation));
+        self.0.cache.watch(&parsed);
+        Ok(parsed)
     }
 
     async fn race_to_prepare(&self, text: &Text, options: Options) -> Result<Box<Preparation>> {
@@ -129,6 +132,9 @@ impl Job {
                         Some(parsed) => parsed,
                         None => self.session.prepare_once(&unbound.text, &self.options).await?,
                     };
+                    if let Some(predecessor) = &unbound.predecessor {
+                        predecessor.successor.store(Some(parsed.clone()));
+                    }
                     Step::bound(parsed, &unbound.values)?
                 }
                 Step::Unbound(unbound) if is_batch && unbound.values.is_named() => {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use ringwire_protocol::result::{Preparation, ResultMetadata};
 
 use super::options::Options;
@@ -42,6 +42,8 @@ pub(super) struct Parsed {
     key_indexes: Box<[u16]>,
     keyspace_key: Option<KeyspaceKey>,
     is_outdated: AtomicBool,
+    /// What it was last prepared as, once it is outdated.
+    pub(super) successor: ArcSwapOption<Parsed>,
 }
 
 /// The columns of a result, with the id by which a v5 server knows them.
@@ -59,14 +61,14 @@ impl Prepared {
         &self.parsed.text.cql
     }
 
-    /// The names and types of its markers.
+    /// The names and types of its markers, as they were when it was prepared.
     pub fn markers(&self) -> &Columns {
         &self.parsed.markers
     }
 
     /// The columns of its result, as last seen. A write has none.
     pub fn columns(&self) -> Columns {
-        self.parsed.result.load().columns.clone()
+        self.parsed.successor.load().as_ref().unwrap_or(&self.parsed).result.load().columns.clone()
     }
 
     /// The keyspace of its table, if it has a marker or a column to tell by.
@@ -157,6 +159,7 @@ impl Parsed {
             table,
             key_indexes,
             is_outdated: AtomicBool::new(false),
+            successor: ArcSwapOption::empty(),
         }
     }
 

@@ -15,7 +15,7 @@ use super::job::{Job, Terms};
 use crate::cluster::{Node, NodeStatus};
 use crate::policy::{Failure, RetryDecision};
 use crate::util::after;
-use crate::{Error, ErrorKind, Result, ServerError};
+use crate::{Consistency, Error, ErrorDetail, ErrorKind, Result, ServerError};
 
 /// The most failed attempts that an error lists.
 const MAX_FAILURES: usize = 64;
@@ -155,7 +155,7 @@ impl<'a> Race<'a> {
             return Some((self.next_node()?, None));
         }
         let Terms { consistency, is_idempotent, is_conditional, .. } = self.terms;
-        if may_have_run(error) && !is_idempotent {
+        if self.may_have_run(error) && !is_idempotent {
             return None;
         }
         let retries = self.record.lock().retries;
@@ -205,9 +205,28 @@ impl<'a> Race<'a> {
         is_granted
     }
 
+    fn may_have_run(&self, error: &Error) -> bool {
+        use ErrorKind::{Closed, Connection, Overloaded, Protocol, Server, Timeout, Tls, WriteFailure, WriteTimeout};
+
+        match (error.kind(), error.server_error().map(|error| &error.detail)) {
+            _ if was_passed_over(error) => false,
+            // A conditional write is decided before the replicas for its commit are counted.
+            (_, Some(ErrorDetail::Unavailable { consistency, .. })) if self.terms.is_conditional => {
+                !matches!(consistency, Consistency::Serial | Consistency::LocalSerial)
+            }
+            (_, Some(ErrorDetail::Unavailable { .. })) => self.job.work.is_applied_in_parts(),
+            (_, Some(ErrorDetail::Unprepared { .. })) | (Protocol, Some(_)) => false,
+            // A coordinator can find itself overloaded after it has passed the write to some replicas.
+            (Closed | Connection | Tls | Protocol | Timeout | WriteTimeout | WriteFailure | Overloaded | Server, _) => {
+                true
+            }
+            _ => false,
+        }
+    }
+
     fn remember(&self, error: Error) {
         let mut record = self.record.lock();
-        record.may_have_run |= may_have_run(&error);
+        record.may_have_run |= self.may_have_run(&error);
         if record.failures.len() == MAX_FAILURES {
             record.failures.pop();
         }
@@ -234,19 +253,6 @@ impl<'a> Race<'a> {
 /// Whether the node never took the request up, so that any other may.
 fn was_passed_over(error: &Error) -> bool {
     error.is_unsent() || error.server_error().is_some_and(|error| error.code == ServerError::IS_BOOTSTRAPPING)
-}
-
-fn may_have_run(error: &Error) -> bool {
-    use ErrorKind::{Closed, Connection, Overloaded, Protocol, Server, Timeout, Tls, WriteFailure, WriteTimeout};
-
-    !was_passed_over(error)
-        && match error.kind() {
-            // A coordinator can find itself overloaded after it has passed the write to some replicas.
-            Closed | Connection | Tls | Timeout | WriteTimeout | WriteFailure | Overloaded => true,
-            Protocol => error.server_error().is_none(),
-            Server => error.server_error().is_none_or(|error| error.code != ServerError::UNPREPARED),
-            _ => false,
-        }
 }
 
 /// Whether every other node would say the same, so that there is no use in waiting for them.

@@ -15,6 +15,7 @@ use crate::{Error, ErrorKind, Result};
 
 impl Job {
     pub(super) async fn run(mut self, extent: Extent, head: Option<(Start, Progress)>) -> Result<Rows> {
+        let _delays_close = self.session.0.spawned.token();
         let mut rows = self.fetch_page(head).await?;
         let limit = self.options.rare().max_bytes;
         if extent == Extent::OnePage {

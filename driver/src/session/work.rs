@@ -36,6 +36,8 @@ pub(super) struct Unbound {
     pub(super) text: Text,
     pub(super) values: Captured,
     pub(super) may_prepare: bool,
+    /// The outdated statement that this stands in for.
+    pub(super) predecessor: Option<Arc<Parsed>>,
 }
 
 /// A statement that goes as text.
@@ -81,17 +83,26 @@ impl Step {
     }
 
     pub(super) fn unbound(cql: &str, values: &impl Values, may_prepare: bool) -> Result<Self> {
-        Self::captured(Text::new(cql), values, may_prepare)
+        Self::captured(Text::new(cql), values, may_prepare, None)
     }
 
-    /// For a statement that must be prepared again, in its own keyspace, before its markers' types can be trusted.
-    pub(super) fn outdated(parsed: &Parsed, values: &impl Values) -> Result<Self> {
-        Self::captured(parsed.text.clone(), values, true)
+    #[inline]
+    pub(super) fn prepared(parsed: &Arc<Parsed>, values: &impl Values) -> Result<Self> {
+        if parsed.is_outdated() { Self::outdated(parsed, values) } else { Self::bound(parsed.clone(), values) }
     }
 
-    fn captured(text: Text, values: &impl Values, may_prepare: bool) -> Result<Self> {
+    /// The statement must be prepared again, in its own keyspace, before its markers' types can be trusted.
+    #[cold]
+    fn outdated(parsed: &Arc<Parsed>, values: &impl Values) -> Result<Self> {
+        match parsed.successor.load_full().filter(|successor| !successor.is_outdated()) {
+            Some(successor) => Self::bound(successor, values),
+            None => Self::captured(parsed.text.clone(), values, true, Some(parsed.clone())),
+        }
+    }
+
+    fn captured(text: Text, values: &impl Values, may_prepare: bool, predecessor: Option<Arc<Parsed>>) -> Result<Self> {
         let values = values.capture().map_err(|cause| Error::from(cause).in_statement(text.summary()))?;
-        Ok(Self::Unbound(Box::new(Unbound { text, values, may_prepare })))
+        Ok(Self::Unbound(Box::new(Unbound { text, values, may_prepare, predecessor })))
     }
 
     /// The same statement and values as text, which no node can have forgotten.
@@ -148,7 +159,7 @@ impl Step {
 impl Unbound {
     /// Text with no markers gains nothing, and would crowd the caches. Text with values is prepared to have them checked.
     pub(super) fn wants_preparing(&self) -> bool {
-        self.may_prepare && (self.text.shape.has_markers || !self.values.is_empty() || self.text.keyspace.is_some())
+        self.may_prepare && (self.text.shape.has_markers || !self.values.is_empty() || self.predecessor.is_some())
     }
 
     /// With no types to go by, each value takes its natural one.
@@ -193,6 +204,15 @@ impl Work {
             Self::Prepare(_) => "PREPARE",
             Self::Failed(_) => "",
         }
+    }
+
+    /// Whether a coordinator may apply some of it before it finds that the rest has too few replicas.
+    pub(super) fn is_applied_in_parts(&self) -> bool {
+        let steps = self.steps();
+        let is_one_partition =
+            steps.windows(2).all(|pair| pair[0].partition().is_some_and(|it| pair[1].partition() == Some(it)));
+        !matches!(self, Self::Batch(BatchKind::Logged, _))
+            && (!is_one_partition || steps.iter().any(|step| step.text().shape.is_scattered))
     }
 
     /// What errors and logs show of it.
