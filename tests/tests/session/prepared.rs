@@ -276,3 +276,53 @@ fn wrong_values_are_named_before_anything_is_sent() {
         assert_eq!(cluster.seen(|_| true).len(), 0);
     });
 }
+
+#[test]
+fn a_batch_from_two_keyspaces_is_never_sent_as_text() {
+    scenario(1, async |cluster| {
+        cluster.replicate("other", 1);
+        let session = connect(cluster, cluster.builder()).await;
+        let mut batch = Batch::logged();
+        batch.add(session.prepare(WRITE).await.unwrap(), ("key",));
+        session.execute("USE other", ()).await.unwrap();
+        batch.add(WRITE, ("key",));
+        cluster.on(|seen| Some(Reply::Unprepared(seen.statements.first()?.id.clone()?).into()));
+        assert!(!session.execute(&batch, ()).await.unwrap_err().may_have_applied());
+        let batches = cluster.seen(|seen| seen.opcode == Opcode::Batch);
+        assert!(batches.iter().flat_map(|seen| &seen.statements).all(|statement| statement.id.is_some()));
+    });
+}
+
+#[test]
+fn a_held_statement_is_prepared_once_more_when_events_may_have_been_missed() {
+    for version in VERSIONS {
+        scenario(1, async |cluster| {
+            cluster.replicate("other", 1);
+            let session = connect(cluster, cluster.builder().protocol(version)).await;
+            let held = session.prepare(READ).await.unwrap();
+            session.execute("USE other", ()).await.unwrap();
+            cluster.node(0).close_connections();
+            tokio::time::sleep(secs(2)).await;
+            for _ in 0..3 {
+                session.execute(&held, ("key",)).await.unwrap();
+            }
+            let prepares = cluster.seen(|seen| seen.opcode == Opcode::Prepare);
+            assert_eq!(prepares.iter().map(|seen| seen.keyspace.as_deref()).collect::<Vec<_>>(), [Some("shop")]);
+        });
+    }
+}
+
+#[test]
+fn use_leaves_a_full_connection_open() {
+    scenario(2, async |cluster| {
+        cluster.replicate("other", 1);
+        let pool = ringwire::PoolSettings::local().requests_per_connection(1);
+        let session = connect(cluster, cluster.builder().local_pool(pool)).await;
+        cluster.script([Action::answer().after(secs(1))]);
+        let slow = session.execute(WRITE, ("key",)).node(&node(&session, 0)).spawn();
+        settle().await;
+        session.execute("USE other", ()).node(&node(&session, 1)).await.unwrap();
+        slow.await.unwrap();
+        assert_eq!(state(&session, 0).connections_opened, 1);
+    });
+}

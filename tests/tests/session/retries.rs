@@ -261,3 +261,28 @@ fn an_unknown_error_code_is_an_ordinary_server_error() {
         assert!(cluster.dials().is_empty());
     });
 }
+
+#[test]
+fn unavailable_is_not_repeated_where_part_of_a_write_may_stand() {
+    scenario(3, async |cluster| {
+        let session = connect(cluster, cluster.builder()).await;
+        let batch = |mut batch: ringwire::Batch, keys: [&str; 2]| {
+            batch.add(WRITE, (keys[0],)).add(WRITE, (keys[1],));
+            session.execute(&batch, ())
+        };
+        let cases = [
+            (batch(ringwire::Batch::counter(), ["a", "b"]), true),
+            (batch(ringwire::Batch::counter(), ["a", "a"]), false),
+            (batch(ringwire::Batch::logged(), ["a", "b"]), false),
+            (session.execute("UPDATE items SET visits = visits + 1 WHERE key IN ('a', 'b')", ()), true),
+            (session.execute(CONDITIONAL, ("a",)), true),
+        ];
+        cluster.on_statement(|_| Reply::Unavailable.into());
+        for (request, may_stand) in cases {
+            cluster.clear_history();
+            let error = expect_error(request.await, ErrorKind::Unavailable, &[]);
+            let attempts = if may_stand { 1 } else { 2 };
+            assert_eq!((error.may_have_applied(), cluster.statements().len()), (may_stand, attempts), "{error}");
+        }
+    });
+}

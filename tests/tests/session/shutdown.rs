@@ -107,3 +107,17 @@ fn a_request_outlives_the_last_handle_to_its_session() {
         assert_eq!(echo(&unstarted.await.unwrap()), "b");
     });
 }
+
+#[test]
+fn close_waits_for_a_request_that_is_between_attempts() {
+    scenario(2, async |cluster| {
+        let backoff = ringwire::policy::Backoff::new(secs(2), secs(2));
+        let session = connect(cluster, cluster.builder().retry_backoff(backoff)).await;
+        cluster.script([ringwire_tests::wire::Reply::Unavailable]);
+        let close = async {
+            settle().await;
+            session.close().await;
+        };
+        tokio::join!(read(&session, "key"), close).0.unwrap();
+    });
+}
