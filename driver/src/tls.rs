@@ -101,8 +101,8 @@ impl Tls {
         match TlsConnector::from(self.config.clone()).connect(name, plain).await {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => Err(explain(&error).unwrap_or_else(|| {
-                let message = format!("the connection ended in the TLS handshake ({error}); is TLS on at the node?");
-                Error::new(ErrorKind::Tls, message)
+                let hint = "the node may have TLS off, or require a client certificate";
+                Error::new(ErrorKind::Tls, format!("the connection ended in the TLS handshake ({error}); {hint}"))
             })),
         }
     }
@@ -140,6 +140,14 @@ pub(crate) fn explain(error: &io::Error) -> Option<Error> {
         other => format!("TLS failed: {other}"),
     };
     Some(Error::new(ErrorKind::Tls, message).with_source(cause.clone()))
+}
+
+/// A node that refuses a client certificate may reset the connection before its reason can be read.
+pub(crate) fn suspect_certificate(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Connection => error.context("the node hung up, perhaps for want of a trusted client certificate"),
+        _ => error,
+    }
 }
 
 fn describe(fault: &CertificateError) -> String {
@@ -198,10 +206,11 @@ fn private_key_in(path: &Path) -> Result<PrivateKeyDer<'static>> {
     })
 }
 
-/// The file without the byte order mark that some editors add, which would hide its first section.
+/// The file without indentation or byte order marks, which would hide a section. Joined files have marks inside.
 fn read_pem(path: &Path) -> Result<Vec<u8>> {
     let bytes = fs::read(path).map_err(|error| unusable(path, error))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.lines().flat_map(|line| line.trim_start_matches('\u{feff}').trim().bytes().chain([b'\n'])).collect())
 }
 
 /// The parser's own message may quote a line of the file, and so of a key.

@@ -112,7 +112,9 @@ impl Connector {
             None => transport,
         };
         let mut wire = Wire::new(transport, Decoder::new(version, settings.compression, settings.max_reply_bytes));
-        Handshake { wire: &mut wire, settings, address, version }.run().await?;
-        Ok(wire)
+        let outcome = Handshake { wire: &mut wire, settings, address, version }.run().await;
+        #[cfg(feature = "tls")]
+        let outcome = if settings.tls.is_some() { outcome.map_err(crate::tls::suspect_certificate) } else { outcome };
+        outcome.map(|()| wire)
     }
 }

@@ -1,0 +1,63 @@
+//! What operators rely on: login, TLS, policies, the endpoint, spans and logs, and the examples.
+
+mod endpoint;
+mod examples;
+mod http;
+mod login;
+mod policies;
+mod recorder;
+mod spans;
+mod tls;
+
+use std::sync::LazyLock;
+
+use ringwire::{Session, SessionBuilder};
+use ringwire_integration::unique;
+use ringwire_local::LocalCluster;
+
+/// Nodes that wait for one another on a loaded machine, since no test here is about timeouts.
+fn patient() -> ringwire_local::Builder {
+    LocalCluster::builder().yaml("read_request_timeout: 10s\nwrite_request_timeout: 10s")
+}
+
+/// One node with passwords and mutual TLS, shared by the tests that do it no harm.
+fn secure_node() -> &'static LocalCluster {
+    static NODE: LazyLock<LocalCluster> =
+        LazyLock::new(|| patient().password_auth(true).mutual_tls(true).start().unwrap());
+    recorder::install();
+    &NODE
+}
+
+/// A builder for the secure node, with neither a login nor TLS.
+fn anonymous() -> SessionBuilder {
+    Session::builder().contact_point(secure_node().nodes()[0].address())
+}
+
+async fn superuser() -> Session {
+    Session::connect(&secure_node().url()).await.unwrap()
+}
+
+async fn create_role(admin: &Session, password: &str) -> String {
+    let role = unique("role");
+    admin.execute(format!("CREATE ROLE {role} WITH LOGIN = true AND PASSWORD = '{password}'"), ()).await.unwrap();
+    role
+}
+
+/// The steps share three nodes that are slow to start, and the last ones kill them, so they run in order.
+#[tokio::test(flavor = "multi_thread")]
+async fn two_datacenters() {
+    recorder::install();
+    let cluster = patient().rack("east", "a", 1).rack("east", "b", 1).rack("west", "a", 1).tls(true);
+    let cluster = cluster.start().unwrap();
+    policies::create_schema(&cluster).await;
+
+    tls::every_node_is_verified_with_no_client_certificate(&cluster).await;
+    policies::each_balancer_picks_its_nodes(&cluster).await;
+    policies::conditional_statements_meet_at_one_coordinator(&cluster).await;
+    policies::a_profile_brings_its_own_balancer(&cluster).await;
+    policies::a_balancer_that_leaves_no_node_is_refused(&cluster).await;
+
+    let failing_over = policies::connect_with_failover(&cluster).await;
+    endpoint::shows_the_local_nodes_die(&cluster).await;
+    policies::only_requests_that_are_not_local_fail_over(&cluster, &failing_over).await;
+}

@@ -1,0 +1,115 @@
+use std::time::Duration;
+
+use ringwire::{Batch, Consistency, Session, SessionBuilder};
+use ringwire_integration::unique;
+
+use crate::recorder::{self, Entry};
+use crate::{secure_node, superuser};
+
+const FIND: &str = "SELECT role FROM system_auth.roles WHERE role = ?";
+
+/// A session for which every request is slow, recorded from before it connects.
+async fn recorded(configure: impl FnOnce(SessionBuilder) -> SessionBuilder) -> Session {
+    let builder = Session::builder().url(secure_node().url()).slow_query_threshold(Some(Duration::ZERO));
+    recorder::start();
+    configure(builder).connect().await.unwrap()
+}
+
+#[track_caller]
+fn assert_fields(entry: &Entry, expected: &[(&str, &str)]) {
+    for (name, value) in expected {
+        assert_eq!(entry.fields.get(name).map(String::as_str), Some(*value), "{name} of {entry:?}");
+    }
+}
+
+fn everything() -> String {
+    format!("{:?}", recorder::entries(""))
+}
+
+#[tokio::test]
+async fn each_request_has_a_span_with_opentelemetrys_names() {
+    let session = recorded(|builder| builder.slow_query_threshold(None)).await;
+    // The first is prepared on the way, the second is found in the cache, and the third is sent before it is awaited.
+    let find = || session.execute(FIND, ("cassandra",)).consistency(Consistency::One);
+    find().await.unwrap();
+    find().await.unwrap();
+    find().spawn().await.unwrap();
+
+    let spans = recorder::entries("ringwire::request");
+    assert_eq!(spans.len(), 3, "{spans:?}");
+    let port = secure_node().nodes()[0].address().port().to_string();
+    let expected = [
+        ("otel.kind", "client"),
+        ("db.system.name", "cassandra"),
+        ("db.operation.name", "SELECT"),
+        ("db.query.text", FIND),
+        ("db.namespace", "system_auth"),
+        ("db.collection.name", "roles"),
+        ("db.response.returned_rows", "1"),
+        ("cassandra.consistency.level", "one"),
+        ("cassandra.query.idempotent", "true"),
+        ("cassandra.coordinator.dc", "dc1"),
+        ("server.address", "127.0.0.1"),
+        ("server.port", &port),
+    ];
+    spans.iter().for_each(|span| assert_fields(span, &expected));
+    assert!(recorder::entries("ringwire::slow_query").is_empty());
+}
+
+#[tokio::test]
+async fn a_failure_is_marked_on_its_span() {
+    recorded(|builder| builder).await.execute("SELEKT", ()).await.unwrap_err();
+    let expected = [("otel.status_code", "error"), ("error.type", "syntax"), ("db.response.status_code", "8192")];
+    assert_fields(&recorder::entries("ringwire::request")[0], &expected);
+}
+
+#[tokio::test]
+async fn slow_queries_are_logged_without_their_values() {
+    let session = recorded(|builder| builder).await;
+    for _ in 0..2 {
+        session.execute(FIND, ("private",)).await.unwrap();
+    }
+    let logged = recorder::entries("ringwire::slow_query");
+    assert_eq!(logged.len(), 2, "{logged:?}");
+    assert_fields(&logged[1], &[("message", "slow query"), ("db.query.text", FIND)]);
+    assert!(!everything().contains("private"), "{}", everything());
+}
+
+#[tokio::test]
+async fn values_are_logged_on_request_but_never_a_password() {
+    let session = recorded(|builder| builder.log_values(true)).await;
+    session.execute(FIND, ("private",)).await.unwrap();
+    for target in ["ringwire::request", "ringwire::slow_query"] {
+        assert!(recorder::entries(target)[0].fields["db.query.parameters"].contains("private"), "{}", everything());
+    }
+
+    let role = unique("role");
+    session.execute(format!("CREATE ROLE {role} WITH PASSWORD = 'hunter2'"), ()).await.unwrap();
+    for mistake in ["CREATE ROLE {} WITH PASSWORD = 'hunter2'", "ALTER ROLE {} WITH PASSWORD 'hunter2' oops"] {
+        let error = session.execute(mistake.replace("{}", &role), ()).await.unwrap_err();
+        assert!(!format!("{error:?} {:?}", error.server_error()).contains("hunter2"), "{error}");
+    }
+    assert!(everything().contains(&role) && !everything().contains("hunter2"), "{}", everything());
+}
+
+#[tokio::test]
+async fn a_servers_warning_is_logged_without_the_key_that_it_quotes() {
+    let keyspace = unique("warnings");
+    let schema = format!(
+        "CREATE KEYSPACE {keyspace} WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 1}};
+         CREATE TABLE {keyspace}.t (k text, c int, PRIMARY KEY (k, c));"
+    );
+    let admin = superuser().await;
+    admin.run_script(&schema).await.unwrap();
+    // Just past the number of tombstones that the server warns of.
+    let mut deletes = Batch::unlogged();
+    for c in 0..1001 {
+        deletes.add(format!("DELETE FROM {keyspace}.t WHERE k = ? AND c = ?"), ("private", c));
+    }
+    admin.execute(&deletes, ()).await.unwrap();
+
+    let session = recorded(|builder| builder).await;
+    let rows = session.execute(format!("SELECT * FROM {keyspace}.t WHERE k = ?"), ("private",)).await.unwrap();
+    assert!(rows.warnings().iter().any(|warning| warning.contains("private")), "{:?}", rows.warnings());
+    assert!(!recorder::entries("ringwire::server").is_empty() && !everything().contains("private"), "{}", everything());
+}
