@@ -9,6 +9,7 @@ mod model;
 mod old_versions;
 mod operations;
 mod random_filters;
+mod replicated;
 mod search;
 mod stargate;
 mod support;

@@ -1,0 +1,23 @@
+//! Three nodes, which must agree on the schema and reconcile their indexes.
+
+use futures::future::join_all;
+use ringwire::Session;
+use ringwire::documents::{Namespace, Replication, Settings};
+use ringwire_local::LocalCluster;
+
+use crate::random_filters;
+use crate::support::{KEYSPACE, Store};
+
+#[tokio::test]
+async fn clients_of_different_nodes_create_one_collection_and_search_it() {
+    let cluster = LocalCluster::builder().nodes(3).start().unwrap();
+    let client = async |node: &ringwire_local::LocalNode| {
+        let builder = Session::builder().contact_point(&node.address().to_string());
+        Namespace::create(&builder.clone().connect().await.unwrap(), &KEYSPACE, Replication::Simple(3)).await.unwrap();
+        let collection = Store::at(builder).await.create("replicated", Settings::packed().range("a")).await;
+        collection.delete("absent").await.unwrap();
+        collection
+    };
+    let collections = join_all(cluster.nodes().iter().map(client)).await;
+    random_filters::check(&collections[2], 30, 80).await;
+}
