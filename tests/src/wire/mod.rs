@@ -7,6 +7,7 @@ mod notation;
 mod reply;
 mod request;
 mod segment;
+pub mod specimens;
 mod table;
 
 pub use framing::{Envelope, Framing, Opcode, RequestStream};

@@ -3,14 +3,28 @@
 use bytes::BufMut;
 use fastrand::Rng;
 use ringwire_tests::exercise;
+use ringwire_tests::wire::specimens::replies;
 use ringwire_tests::wire::{Put, Reply};
 
 use crate::responses::{request, write};
-use crate::samples::{MAX_BODY, MODES, V4, cut, for_seeds, mutate, noise, replies};
+use crate::samples::{MAX_BODY, MODES, V4, cut, for_seeds, mutate, noise};
 
 /// What a decoder may set aside for a body that a header has announced, and for one segment.
 const FRAMING_ALLOWANCE: u64 = (2 << 20) + (256 << 10);
 const RESPONSE_ALLOWANCE: u64 = 64 << 10;
+
+#[test]
+fn every_fuzz_target_accepts_its_samples_and_survives_their_mutations() {
+    for parser in exercise::PARSERS {
+        let samples = (parser.samples)();
+        assert!(samples.iter().all(|sample| (parser.run)(sample)), "{} refuses a sample", parser.name);
+        for_seeds(2000, |random| {
+            let mut input = random.choice(&samples).unwrap().clone();
+            mutate(random, &mut input);
+            within(FRAMING_ALLOWANCE, || (parser.run)(&input));
+        });
+    }
+}
 
 #[test]
 fn mutated_responses_are_harmless() {

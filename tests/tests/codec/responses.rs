@@ -7,9 +7,8 @@ use ringwire_protocol::event::Event;
 use ringwire_protocol::response::Response;
 use ringwire_protocol::types::RowIter;
 use ringwire_protocol::{Consistency, ErrorDetail, ServerError, WriteType};
+use ringwire_tests::wire::specimens::{address, replies, table};
 use ringwire_tests::wire::{self, Put, Reply, Request, Table};
-
-use crate::samples::{address, replies, table};
 
 #[test]
 fn errors_keep_their_fields() {

@@ -1,12 +1,11 @@
 //! Seeded inputs, and the codec's decoder driven as a connection drives it.
 
-use std::net::SocketAddr;
 use std::panic::{self, AssertUnwindSafe};
 
 use fastrand::Rng;
 use ringwire_protocol::framing::{Decoder, MAX_UNIT};
 use ringwire_protocol::{Compression, ProtocolError, ProtocolVersion};
-use ringwire_tests::wire::{Event, Framing, Reply, Table, Type, code};
+use ringwire_tests::wire::Framing;
 
 pub(crate) const MAX_SEGMENT: usize = (1 << 17) - 1;
 pub(crate) const MAX_BODY: usize = 256 << 20;
@@ -101,55 +100,4 @@ pub(crate) fn mutate(random: &mut Rng, bytes: &mut Vec<u8>) {
         let replaced = if random.u8(..4) == 0 { random.usize(..4) } else { new.len() };
         bytes.splice(start..bytes.len().min(start + replaced), new);
     }
-}
-
-pub(crate) fn table() -> Table {
-    let texts = |texts: &[&str]| {
-        let cells = texts.iter().flat_map(|text| [&(text.len() as i32).to_be_bytes(), text.as_bytes()].concat());
-        [0, 0, 0, 2].into_iter().chain(cells).collect()
-    };
-    let full = [vec![0, 0, 0, 7], "två".into(), vec![127, 0, 0, 1], texts(&["a", "b"]), texts(&["k", "v", "l", "w"])];
-    Table {
-        columns: vec![
-            ("id", Type::INT),
-            ("name", Type::TEXT),
-            ("address", Type::INET),
-            ("tags", Type::TEXT_SET),
-            ("notes", Type::TEXT_MAP),
-        ],
-        rows: vec![full.map(Some).into(), vec![None; 5]],
-        paging_state: Some(b"next".into()),
-    }
-}
-
-pub(crate) fn address() -> SocketAddr {
-    "[::1]:9142".parse().unwrap()
-}
-
-/// One reply of every kind.
-pub(crate) fn replies() -> Vec<Reply> {
-    let unpaged = Table { paging_state: None, ..table() };
-    vec![
-        Reply::Ready,
-        Reply::Supported,
-        Reply::Authenticate("Password"),
-        Reply::AuthChallenge(vec![1, 2]),
-        Reply::AuthSuccess,
-        Reply::Event(Event::NewNode(address())),
-        Reply::Event(Event::Down(address())),
-        Reply::Event(Event::KeyspaceUpdated("shop")),
-        Reply::Void,
-        Reply::Rows(table()),
-        Reply::SetKeyspace("shop".into()),
-        Reply::Prepared { id: vec![7; 16], keyspace: "shop".into(), markers: unpaged.clone(), result: unpaged },
-        Reply::SchemaChange,
-        Reply::error(code::SYNTAX, "no viable alternative"),
-        Reply::Unavailable,
-        Reply::ReadTimeout { received: 1, data_present: true },
-        Reply::WriteTimeout("BATCH_LOG"),
-        Reply::ReadFailure,
-        Reply::WriteFailure,
-        Reply::CasWriteUnknown,
-        Reply::Unprepared(vec![7; 16]),
-    ]
 }

@@ -36,7 +36,7 @@ fn no_password_shows_in_debug_logs_or_errors() {
     scenario(1, async |cluster| {
         cluster.node(0).configure(|node| node.login = Some(("app", PASSWORD)));
         let builder =
-            cluster.bare_builder().url(&format!("cassandra://app:{PASSWORD}@{}/shop", cluster.node(0).address()));
+            cluster.bare_builder().url(format!("cassandra://app:{PASSWORD}@{}/shop", cluster.node(0).address()));
         log_everything();
         let mut shown = format!("{builder:?}");
         let session = connect(cluster, builder.slow_query_threshold(Some(millis(1)))).await;
