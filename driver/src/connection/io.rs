@@ -1,9 +1,10 @@
 //! The task behind a connection: it reads replies, writes requests in batches, and keeps the one timer.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use ringwire_protocol::request::{Message, Request};
@@ -34,6 +35,8 @@ pub(super) struct Io {
     on_event: Option<EventHandler>,
     session_replies: Arc<AtomicU64>,
     pacing: Pacing,
+    /// Large requests that have left the outbox, and wait for the wire.
+    large: VecDeque<Vec<u8>>,
     // These are kept only for their allocations.
     batch: Outbox,
     replies: Vec<Reply>,
@@ -77,6 +80,7 @@ impl Io {
             on_event: role.on_event,
             session_replies,
             pacing: Pacing::default(),
+            large: VecDeque::new(),
             batch: Outbox::default(),
             replies: Vec::new(),
             wakers: Vec::new(),
@@ -138,7 +142,7 @@ impl Io {
 
     /// Returns the time of the next alarm, which is read under the same lock.
     fn write(&mut self, cx: &mut Context<'_>) -> Result<Option<Instant>> {
-        let is_writable = self.wire.poll_send(cx)?.is_ready();
+        let is_writable = self.poll_send(cx)?.is_ready();
         let decide = |waiting| match is_writable {
             true if self.pacing.should_yield(waiting) => Pickup::Soon,
             true => Pickup::Now,
@@ -149,15 +153,12 @@ impl Io {
             return Ok(next_alarm);
         }
 
-        let mut length = self.wire.queue(&mut self.batch.envelopes);
-        for mut envelope in self.batch.large.drain(..) {
-            length += self.wire.queue(&mut envelope);
-        }
-        let vitals = &self.connection.vitals;
-        vitals.on_traffic();
-        let sending = self.wire.poll_send(cx);
+        let length = self.wire.queue(&mut self.batch.envelopes);
+        self.large.extend(self.batch.large.drain(..));
+        self.connection.vitals.on_traffic();
+        let sending = self.poll_send(cx);
 
-        let mut meter = vitals.meter.lock();
+        let mut meter = self.connection.vitals.meter.lock();
         meter.requests += self.batch.count as u64;
         meter.bytes_sent += length as u64;
         drop(meter);
@@ -166,6 +167,16 @@ impl Io {
         self.liveness.on_request(Instant::now());
         let _ = sending?;
         Ok(next_alarm)
+    }
+
+    /// Large requests are framed one at a time, so that one warm buffer serves them all.
+    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        loop {
+            ready!(self.wire.poll_send(cx))?;
+            let Some(mut envelope) = self.large.pop_front() else { return Poll::Ready(Ok(())) };
+            let length = self.wire.queue(&mut envelope);
+            self.connection.vitals.meter.lock().bytes_sent += length as u64;
+        }
     }
 
     /// The timer is only ever moved earlier, or set again when it fires, so that a request rarely touches it.

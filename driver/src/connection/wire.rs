@@ -16,7 +16,7 @@ const MIN_INPUT: usize = 16 << 10;
 const MAX_INPUT: usize = 256 << 10;
 const _: () = assert!(MAX_INPUT > MAX_UNIT);
 /// An output buffer that a burst has grown past this is freed.
-pub(super) const MAX_KEPT_OUTPUT: usize = 1 << 20;
+pub(super) const MAX_KEPT_OUTPUT: usize = 2 << 20;
 
 pub(super) struct Wire {
     transport: Box<dyn Transport>,

@@ -27,6 +27,9 @@ pub(crate) struct Ring {
     /// The owner of the token at the same position.
     owners: Vec<Owner>,
     datacenters: Vec<Datacenter>,
+    /// The first position of each of `tokens.len()` equal slices of the token space, and then the end. A look-up
+    /// searches one slice, where a search of a large ring would miss the cache a dozen times.
+    slices: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +65,13 @@ impl Ring {
             ring.tokens.push(token);
             ring.owners.push(owner);
         }
+        ring.slices = vec![0; ring.tokens.len() + 1];
+        for token in &ring.tokens {
+            ring.slices[slice_of(*token, ring.tokens.len()) + 1] += 1;
+        }
+        for slice in 1..ring.slices.len() {
+            ring.slices[slice] += ring.slices[slice - 1];
+        }
         ring
     }
 
@@ -72,8 +82,10 @@ impl Ring {
     /// The position of the range that holds `token`, unless the ring is empty.
     #[inline]
     pub(crate) fn position(&self, token: Token) -> Option<usize> {
-        let position = self.tokens.partition_point(|end| *end < token);
-        if position < self.tokens.len() { Some(position) } else { (position > 0).then_some(0) }
+        let &[start, end] = self.slices.get(slice_of(token, self.tokens.len())..)?.first_chunk()?;
+        let (start, end) = (start as usize, end as usize);
+        let position = start + self.tokens[start..end].partition_point(|last| *last < token);
+        Some(if position < self.tokens.len() { position } else { 0 })
     }
 
     /// The replicas of every range.
@@ -97,4 +109,10 @@ impl Ring {
         let rack = *datacenter.racks.entry(member.rack.to_owned()).or_insert(next_rack);
         Owner { member: index, datacenter: number as u32, rack }
     }
+}
+
+/// Which of `count` equal slices of the token space holds `token`.
+#[inline]
+fn slice_of(token: Token, count: usize) -> usize {
+    ((u128::from(token.0.abs_diff(i64::MIN)) * count as u128) >> 64) as usize
 }

@@ -128,6 +128,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
+    fn a_look_up_agrees_with_a_search_of_the_whole_ring(tokens in vec(i64::MIN.., 1..50), crowding in 0..64u32) {
+        let ring = ring_of(&[node("east", "a", tokens.iter().map(|token| token >> crowding))]);
+        let near = ring.tokens().iter().flat_map(|token| [-1, 0, 1].map(|step| token.0.wrapping_add(step)));
+        for token in near.chain([i64::MIN, i64::MAX]).chain(tokens).map(Token) {
+            let expected = ring.tokens().iter().position(|last| *last >= token).unwrap_or(0);
+            prop_assert_eq!(ring.position(token), Some(expected));
+        }
+    }
+
+    #[test]
     fn the_sweep_agrees_with_walking_from_each_range(
         locations in vec((0..2usize, 0..4usize), 12),
         owners in vec(0..12u32, 1..40),

@@ -9,6 +9,8 @@ use super::work::{Step, Work};
 use crate::types::Values;
 use crate::{Error, ErrorKind, Result};
 
+const USUAL_STEPS: usize = 16;
+
 /// Writes that travel in one request, each with its own values.
 ///
 /// It goes to a replica of its first statement's partition. It is idempotent if every statement in it was marked so.
@@ -92,7 +94,13 @@ impl Batch {
     }
 
     fn new(kind: BatchKind) -> Self {
-        Self { kind, steps: Arc::default(), size: 0, is_idempotent: kind != BatchKind::Counter, mistake: None }
+        Self {
+            kind,
+            steps: Arc::new(Vec::with_capacity(USUAL_STEPS)),
+            size: 0,
+            is_idempotent: kind != BatchKind::Counter,
+            mistake: None,
+        }
     }
 
     fn push(&mut self, step: Result<Step>) -> &mut Self {

@@ -1,10 +1,11 @@
-//! The hot path: a prepared statement that the first node answers in one page, with no allocation and no timer.
+//! The hot path: a prepared statement, or a batch of them, that the first node answers in one page, with no allocation and no timer.
 //! Anything else is handed to [`run`](super::run), at whatever point it has reached.
 
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
+use ringwire_protocol::request::Request;
 use tokio::time::Instant;
 
 use super::attempt::{Flight, Progress};
@@ -14,7 +15,7 @@ use super::work::{Step, Work};
 use super::{Rows, observe};
 use crate::connection::MAX_INLINE;
 use crate::net::BoxFuture;
-use crate::util::after;
+use crate::util::{Buffer, after};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +84,8 @@ impl Future for Execution {
 impl Job {
     #[inline]
     fn try_send(&self, waker: &Waker) -> Option<(Start, Flight)> {
-        let Work::One(step @ Step::Bound(parsed, _)) = &self.work else { return None };
+        // Checked before the load balancer is asked, as a request that then went cold would take two turns.
+        let length = self.work.bound_length().filter(|length| *length <= MAX_INLINE / 2)?;
         let rare = self.options.rare();
         if rare.is_unprepared || rare.cursor.is_some() || rare.node.is_some() || observe::wants_spans() {
             return None;
@@ -93,8 +95,22 @@ impl Job {
         let node = terms.profile.load_balancer.first(&self.route(&cluster, &terms)).filter(|node| node.is_up())?;
 
         let start = Start { time: Instant::now(), timestamp: self.timestamp(&terms) };
-        let expected = parsed.expected_result();
-        let request = self.execute_request(step, parsed, expected.as_deref(), self.parameters(&terms, start.timestamp));
+        let parameters = self.parameters(&terms, start.timestamp);
+        let mut expected = None;
+        let mut statements;
+        let request = match &self.work {
+            Work::One(step @ Step::Bound(parsed, _)) => {
+                expected = parsed.expected_result();
+                self.execute_request(step, parsed, expected.as_deref(), parameters)
+            }
+            Work::Batch(kind, steps) => {
+                statements = Buffer::recycled();
+                statements.reserve_exact(length);
+                steps.iter().for_each(|step| step.write_in_batch(&mut statements));
+                Request::Batch { kind: *kind, count: steps.len() as u16, statements: &statements, parameters }
+            }
+            _ => return None,
+        };
         let message = self.message(request);
         if message.size_hint() > MAX_INLINE.min(self.session.0.limits.max_request_bytes) {
             return None;

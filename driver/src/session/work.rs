@@ -183,6 +183,17 @@ impl Work {
         }
     }
 
+    /// The bytes that its statements take on the wire, if all are prepared and have their values encoded.
+    #[inline]
+    pub(super) fn bound_length(&self) -> Option<usize> {
+        let length = |step: &Step| match step {
+            // In a batch, five bytes give the entry's kind, the id's length and the count of values.
+            Step::Bound(parsed, values) => Some(5 + parsed.id.len() + values.len()),
+            Step::Unbound(_) | Step::Query(_) => None,
+        };
+        self.steps().iter().map(length).sum::<Option<usize>>().filter(|length| *length > 0)
+    }
+
     pub(super) fn steps_mut(&mut self) -> &mut [Step] {
         match self {
             Self::One(step) => std::slice::from_mut(step),

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 const MIN_CAPACITY: usize = 128;
 /// Also the most that a small reply can pin.
 const MAX_CAPACITY: usize = 2048;
-const MAX_SPARES: usize = 1024;
+const MAX_SPARES: usize = 4096;
 
 thread_local! {
     static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };

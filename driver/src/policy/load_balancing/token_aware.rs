@@ -48,7 +48,7 @@ impl<B: LoadBalancer> LoadBalancer for TokenAware<B> {
     #[inline]
     fn first<'a>(&self, route: &Route<'a>) -> Option<&'a Node> {
         let mut replicas = route.replicas();
-        let is_usable = |node: &Node| node.is_up() && self.is_local(node);
+        let is_usable = |node: &Node| self.is_local(node) && node.is_up();
         if route.is_conditional() || replicas.len() < 2 {
             return replicas.find(|node| is_usable(node)).or_else(|| self.child.first(route));
         }
