@@ -2,3 +2,12 @@
 
 pub mod report;
 pub mod usage;
+
+#[cfg(feature = "peers")]
+pub mod documents;
+#[cfg(feature = "peers")]
+pub mod driver;
+#[cfg(feature = "peers")]
+pub mod program;
+#[cfg(feature = "peers")]
+mod support;
