@@ -3,8 +3,11 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use futures::FutureExt;
 use ringwire::documents::{self, Filter, Json, Path, Pattern};
+use ringwire::scan::Checkpoint;
 use ringwire::{Cursor, Session, cql};
 use ringwire_protocol::envelope::Header;
 use ringwire_protocol::framing::Decoder;
@@ -25,7 +28,7 @@ pub struct Parser {
     pub samples: fn() -> Vec<Vec<u8>>,
 }
 
-/// Every fuzz target.
+/// Every fuzz target. Those on stored rows need `--cfg fuzzing`; the driver's own tests run them too.
 pub const PARSERS: &[Parser] = &[
     Parser { name: "frames", run: frames, samples: frame_samples },
     Parser { name: "responses", run: tagged_response, samples: response_samples },
@@ -53,7 +56,15 @@ pub const PARSERS: &[Parser] = &[
         run: json,
         samples: || texts(&[r#"{"a": [1, -0.5e+10, true, null, {}], "b\n": "\ud83d\ude00 \"å\""}"#]),
     },
-    Parser { name: "cursors", run: cursor, samples: || texts(&["\x01fingerprSKIPstate"]) },
+    Parser { name: "cursors", run: cursor, samples: cursor_samples },
+    #[cfg(fuzzing)]
+    Parser { name: "packed-rows", run: documents::fuzzing::packed_rows, samples: documents::fuzzing::packed_samples },
+    #[cfg(fuzzing)]
+    Parser {
+        name: "shredded-rows",
+        run: documents::fuzzing::shredded_rows,
+        samples: documents::fuzzing::shredded_samples,
+    },
 ];
 
 /// Reads a response down to the values of its rows, and says whether all of it was well formed.
@@ -171,16 +182,25 @@ fn json(input: &[u8]) -> bool {
     round_trip::<Json>(input)
 }
 
-/// The input is tried as text, and as bytes with a right checksum.
+/// The input is tried as the text of each kind, and as its bytes with a right checksum.
 fn cursor(input: &[u8]) -> bool {
-    round_trip::<Cursor>(input);
-    round_trip::<documents::Cursor>(input);
-    round_trip::<documents::Cursor>(documents::Cursor::after(String::from_utf8_lossy(input)).to_string().as_bytes());
+    let any_kind = |text: &[u8]| {
+        round_trip::<Cursor>(text) | round_trip::<documents::Cursor>(text) | round_trip::<Checkpoint>(text)
+    };
     let bytes = [input, &crc32fast::hash(input).to_be_bytes()].concat();
-    Cursor::from_bytes(&bytes).is_ok_and(|cursor| {
+    if let Ok(cursor) = Cursor::from_bytes(&bytes) {
         assert_eq!(cursor.to_bytes(), bytes);
-        round_trip::<Cursor>(cursor.to_string().as_bytes())
-    })
+    }
+    any_kind(input) | any_kind(URL_SAFE_NO_PAD.encode(bytes).as_bytes())
+}
+
+/// Of a page, of a search and of a scan.
+fn cursor_samples() -> Vec<Vec<u8>> {
+    let range = |start: i64, end: i64| [start.to_be_bytes(), end.to_be_bytes()].concat();
+    let scope = [&[0, 0, 0, 1], &range(-9, 9)[..]].concat();
+    let parts = [&[0, 0, 0, 2], &range(-5, 3)[..], b"\0\0\0\x03abc", &range(4, 9), &[0xff; 4]].concat();
+    let checkpoint = [&b"\x01\0\0\0\x03k.t"[..], &[0x80; 16 + 4 + 8], &scope, &parts].concat();
+    vec![b"\x01fingerpr\0\0\0\x07\xffstate".into(), b"\x01o-1".into(), checkpoint]
 }
 
 /// Whatever is accepted must read back the same from its own text.
@@ -192,4 +212,17 @@ fn round_trip<T: FromStr + Display + Debug + PartialEq>(input: &[u8]) -> bool {
 
 fn texts(texts: &[&str]) -> Vec<Vec<u8>> {
     texts.iter().map(|text| text.as_bytes().into()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn there_is_a_sample_of_each_kind_of_cursor() {
+        let saved = |body: Vec<u8>| URL_SAFE_NO_PAD.encode([&body[..], &crc32fast::hash(&body).to_be_bytes()].concat());
+        let [page, search, scan] = cursor_samples().into_iter().map(saved).collect::<Vec<_>>().try_into().unwrap();
+        assert!(page.parse::<Cursor>().is_ok() && search.parse::<documents::Cursor>().is_ok());
+        assert!(scan.parse::<Checkpoint>().is_ok());
+    }
 }

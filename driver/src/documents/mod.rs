@@ -25,6 +25,8 @@ mod ddl;
 mod description;
 mod errors;
 mod filter;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod json;
 mod layout;
 mod limits;

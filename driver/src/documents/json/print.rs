@@ -26,7 +26,7 @@ impl Node<'_> {
                     if next > 0 {
                         out.push(b',');
                     }
-                    (next..index).for_each(|_| out.extend_from_slice(b"null,"));
+                    out.extend_from_slice(&b"null,".repeat((index - next) as usize));
                     check_size(out)?;
                     element.print(out)?;
                     next = index + 1;
