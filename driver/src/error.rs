@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ringwire_protocol::types::ValueError;
-use ringwire_protocol::{ProtocolError, ServerError};
+use ringwire_protocol::{ParseConsistencyError, ProtocolError, ServerError};
 
 /// The result of a ringwire call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -288,6 +288,14 @@ impl fmt::Display for ErrorKind {
     }
 }
 
+impl From<ParseConsistencyError> for Error {
+    fn from(error: ParseConsistencyError) -> Self {
+        Self::new(ErrorKind::Config, error.to_string())
+    }
+}
+
+// For the driver's own use of `?`: no public call returns a `ProtocolError`.
+#[doc(hidden)]
 impl From<ProtocolError> for Error {
     fn from(error: ProtocolError) -> Self {
         Self::new(ErrorKind::Protocol, error.to_string())

@@ -21,6 +21,7 @@
 //!
 //! Start at [`Session`]. Its one verb, [`execute`](Session::execute), gives a [`Request`], which has the options.
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod auth;
 pub mod bulk;
@@ -54,7 +55,8 @@ pub use ringwire_protocol::token::Token;
 pub use ringwire_protocol::types;
 pub use ringwire_protocol::types::{Decode, Encode, FromRow, Row, Uuid, Value, Values};
 pub use ringwire_protocol::{
-    Compression, Consistency, ErrorDetail, ProtocolVersion, SerialConsistency, ServerError, WriteType,
+    Compression, Consistency, ErrorDetail, ParseConsistencyError, ProtocolVersion, SerialConsistency, ServerError,
+    WriteType,
 };
 pub use session::{
     Batch, Cursor, Execution, Pages, Pending, Prepared, Profile, Request, RowStream, Rows, Session, SessionBuilder,

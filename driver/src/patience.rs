@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
+use crate::util::Backoff;
 use crate::{Consistency, Error, ErrorKind, Request, Result};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const PAUSES: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 
 /// The options that a job gives to each of its requests.
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ impl Patience {
     where
         F: Future<Output = Result<T>>,
     {
-        let (mut retries, mut pause, mut may_have_applied) = (0, FIRST_PAUSE, false);
+        let (mut retries, mut may_have_applied) = (0, false);
         loop {
             let error = match attempt().await {
                 Ok(value) => return (Ok(value), retries),
@@ -47,8 +47,7 @@ impl Patience {
             if retries == self.retries || !may_pass(&error) || (may_have_applied && !self.is_idempotent) {
                 return (Err(error.applied_if(may_have_applied)), retries);
             }
-            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            tokio::time::sleep(PAUSES.delay(retries)).await;
             retries += 1;
         }
     }

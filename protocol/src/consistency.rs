@@ -43,6 +43,11 @@ pub enum SerialConsistency {
     LocalSerial = 9,
 }
 
+/// Text that does not name a consistency level.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ParseConsistencyError(String);
+
 /// Indexed by wire code.
 const LEVELS: [(Consistency, &str); 11] = [
     (Consistency::Any, "ANY"),
@@ -84,14 +89,14 @@ impl fmt::Display for Consistency {
 }
 
 impl FromStr for Consistency {
-    type Err = ProtocolError;
+    type Err = ParseConsistencyError;
 
     /// Reads a CQL name in any case.
-    fn from_str(text: &str) -> Result<Self, ProtocolError> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let level = LEVELS.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|(level, _)| *level);
         level.ok_or_else(|| {
             let names = LEVELS.map(|(_, name)| name).join(", ");
-            ProtocolError::new(format!("{text:?} is not a consistency level; the levels are {names}"))
+            ParseConsistencyError(format!("{text:?} is not a consistency level; the levels are {names}"))
         })
     }
 }
@@ -103,14 +108,14 @@ impl fmt::Display for SerialConsistency {
 }
 
 impl FromStr for SerialConsistency {
-    type Err = ProtocolError;
+    type Err = ParseConsistencyError;
 
     /// Reads a CQL name in any case.
-    fn from_str(text: &str) -> Result<Self, ProtocolError> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.parse() {
             Ok(Consistency::Serial) => Ok(Self::Serial),
             Ok(Consistency::LocalSerial) => Ok(Self::LocalSerial),
-            _ => Err(ProtocolError::new(format!("{text:?} is neither SERIAL nor LOCAL_SERIAL"))),
+            _ => Err(ParseConsistencyError(format!("{text:?} is neither SERIAL nor LOCAL_SERIAL"))),
         }
     }
 }

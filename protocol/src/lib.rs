@@ -1,7 +1,9 @@
 //! The CQL native protocol, versions 4 and 5: bytes to values and back, with no sockets or clocks.
 //!
-//! This crate is the codec of the `ringwire` driver. Applications use what `ringwire` re-exports of it.
+//! This crate is the codec of the `ringwire` driver. Applications use what `ringwire` re-exports of it: the rest may
+//! change in any release.
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod compression;
 mod consistency;
@@ -20,7 +22,7 @@ pub mod types;
 mod version;
 
 pub use compression::Compression;
-pub use consistency::{Consistency, SerialConsistency};
+pub use consistency::{Consistency, ParseConsistencyError, SerialConsistency};
 pub use error::ProtocolError;
 pub use reader::Reader;
 pub use server_error::{ErrorDetail, ServerError, WriteType};

@@ -187,11 +187,11 @@ fn cursor(input: &[u8]) -> bool {
     let any_kind = |text: &[u8]| {
         round_trip::<Cursor>(text) | round_trip::<documents::Cursor>(text) | round_trip::<Checkpoint>(text)
     };
-    let bytes = [input, &crc32fast::hash(input).to_be_bytes()].concat();
-    if let Ok(cursor) = Cursor::from_bytes(&bytes) {
-        assert_eq!(cursor.to_bytes(), bytes);
+    let text = URL_SAFE_NO_PAD.encode([input, &crc32fast::hash(input).to_be_bytes()].concat());
+    if let Ok(cursor) = text.parse::<Cursor>() {
+        assert_eq!(cursor.to_string(), text);
     }
-    any_kind(input) | any_kind(URL_SAFE_NO_PAD.encode(bytes).as_bytes())
+    any_kind(input) | any_kind(text.as_bytes())
 }
 
 /// Of a page, of a search and of a scan.

@@ -24,11 +24,13 @@ pub(crate) struct ContactPoint {
 }
 
 impl ContactPoint {
+    pub(crate) const DEFAULT_PORT: u16 = 9042;
+
     /// Reads `host`, `host:port`, an IPv6 address, or one in brackets with or without a port.
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (host, port) = match text.trim().rsplit_once(':') {
             Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, port.parse().ok()),
-            _ => (text.trim(), Some(9042)),
+            _ => (text.trim(), Some(Self::DEFAULT_PORT)),
         };
         let host = host.trim_start_matches('[').trim_end_matches(']');
         let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));

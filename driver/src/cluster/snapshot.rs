@@ -130,6 +130,7 @@ impl fmt::Debug for Cluster {
 
 /// The replicas of a token: one data centre after another, each in ring order.
 #[derive(Clone)]
+#[must_use = "iterators do nothing unless consumed"]
 pub struct Replicas<'a> {
     nodes: &'a [Node],
     indexes: std::slice::Iter<'a, u32>,
@@ -155,6 +156,8 @@ impl<'a> Iterator for Replicas<'a> {
 }
 
 impl ExactSizeIterator for Replicas<'_> {}
+
+impl std::iter::FusedIterator for Replicas<'_> {}
 
 impl fmt::Debug for Replicas<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

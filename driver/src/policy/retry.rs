@@ -58,7 +58,7 @@ impl<'a> Failure<'a> {
 }
 
 /// A [`RetryPolicy`]'s answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RetryDecision {
     /// Give the error to the caller.

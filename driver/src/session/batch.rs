@@ -24,10 +24,10 @@ const USUAL_STEPS: usize = 16;
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
+#[must_use = "a batch is not sent until it is executed"]
 pub struct Batch {
     kind: BatchKind,
     steps: Arc<Vec<Step>>,
-    size: usize,
     pub(super) is_idempotent: bool,
     mistake: Option<Error>,
 }
@@ -55,11 +55,7 @@ impl Batch {
             matches!(source, Source::Prepared(prepared) if prepared.options.is_idempotent == Some(true));
         let step = match source {
             Source::Text(text) => Step::unbound(text, &values, true),
-            Source::Prepared(prepared) => Step::prepared(&prepared.parsed, &values).inspect(|step| {
-                if let Step::Unbound(_) = step {
-                    self.size += prepared.parsed.encode(&values).map_or(0, |bytes| bytes.len());
-                }
-            }),
+            Source::Prepared(prepared) => Step::prepared(&prepared.parsed, &values),
             Source::Batch(_) => Err(Error::new(ErrorKind::Input, "a batch cannot hold another batch")),
         };
         self.push(step)
@@ -81,11 +77,6 @@ impl Batch {
         self.steps.is_empty()
     }
 
-    /// The bytes that the values of its prepared statements take.
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
     pub(super) fn to_work(&self, values: &impl Values) -> Result<Work> {
         if !values.capture()?.is_empty() {
             return Err(Error::new(ErrorKind::Value, "a batch has its values already: execute it with ()"));
@@ -97,7 +88,6 @@ impl Batch {
         Self {
             kind,
             steps: Arc::new(Vec::with_capacity(USUAL_STEPS)),
-            size: 0,
             is_idempotent: kind != BatchKind::Counter,
             mistake: None,
         }
@@ -107,10 +97,7 @@ impl Batch {
         let number = self.len() + 1;
         let too_many = || Err(Error::new(ErrorKind::TooLarge, "a batch can have at most 65,535 statements"));
         match if number > u16::MAX.into() { too_many() } else { step } {
-            Ok(step) => {
-                self.size += step.values().bytes.len();
-                Arc::make_mut(&mut self.steps).push(step);
-            }
+            Ok(step) => Arc::make_mut(&mut self.steps).push(step),
             Err(error) => {
                 _ = self.mistake.get_or_insert_with(|| error.context(format!("statement {number} of the batch")))
             }

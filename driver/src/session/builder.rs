@@ -10,7 +10,9 @@ use crate::net::{Network, Tcp};
 use crate::policy::{Backoff, LoadBalancer, RetryBudget, RetryPolicy, Speculation};
 use crate::{Compression, Consistency, Error, PoolSettings, ProtocolVersion, Result, SerialConsistency};
 
-/// Sets up a [`Session`]. A later call overrides an earlier one, and mistakes are reported by `connect`.
+/// Sets up a [`Session`]. Contact points add up, and otherwise a later call overrides an earlier one.
+///
+/// Mistakes are reported by [`connect`](Self::connect).
 ///
 /// ```no_run
 /// # async fn example() -> ringwire::Result<()> {

@@ -15,7 +15,8 @@ const MAX_BYTES: usize = 256 << 10;
 
 /// A place in a result, from which the same statement with the same values can go on, in any process.
 ///
-/// It shows keys of the table and is not signed, so do not trust one that an outsider could have made.
+/// It prints as URL-safe text, and parses back. That text shows keys of the table and is not signed, so do not trust
+/// one that an outsider could have made.
 ///
 /// ```no_run
 /// # async fn example(session: ringwire::Session) -> ringwire::Result<()> {
@@ -34,16 +35,14 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    /// The form to store.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes =
             [&[VERSION][..], &self.fingerprint.to_be_bytes(), &self.skip.to_be_bytes(), &self.state].concat();
         bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
         bytes
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) gave.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match bytes.first() {
             Some(&VERSION) | None => Self::read(bytes).ok_or_else(damaged),
             Some(version) => {

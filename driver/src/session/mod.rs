@@ -185,7 +185,8 @@ impl Session {
         }
     }
 
-    /// A write time in microseconds, later than any that this process has used.
+    /// A write time in microseconds since 1970, later than any that this process has used.
+    #[must_use]
     pub fn next_timestamp(&self) -> i64 {
         clock::next_timestamp()
     }

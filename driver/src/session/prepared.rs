@@ -76,16 +76,6 @@ impl Prepared {
         self.parsed.table.as_ref().map(Column::keyspace)
     }
 
-    /// Whether it has an `IF` clause.
-    pub fn is_conditional(&self) -> bool {
-        self.parsed.text.shape.is_conditional
-    }
-
-    /// The positions of the markers that make up the partition key. Empty unless all of the key is bound.
-    pub fn partition_key(&self) -> &[u16] {
-        &self.parsed.key_indexes
-    }
-
     /// The token of the partition that `values` name, if they name one.
     pub fn token(&self, values: impl Values) -> Result<Option<Token>> {
         Ok(Token::of_values(&self.parsed.encode(&values)?, &self.parsed.key_indexes))
@@ -105,7 +95,7 @@ impl Prepared {
         self
     }
 
-    /// The most rows in a page, which is at least one.
+    /// The most rows in a page. Zero counts as one.
     #[must_use]
     pub fn with_page_size(mut self, rows: u32) -> Self {
         self.options.page_size = Some(rows.max(1));
@@ -131,6 +121,11 @@ impl Prepared {
     pub fn with_profile(mut self, name: impl Into<String>) -> Self {
         self.options.rare_mut().profile = Some(name.into());
         self
+    }
+
+    /// The positions of the markers that make up the partition key. Empty unless all of the key is bound.
+    pub(crate) fn partition_key(&self) -> &[u16] {
+        &self.parsed.key_indexes
     }
 
     pub(super) fn new(parsed: Arc<Parsed>) -> Self {

@@ -1,6 +1,6 @@
 use super::{Batch, Prepared};
 
-/// What [`Session::execute`](crate::Session::execute) runs: text, a [`Prepared`] or a [`Batch`].
+/// What [`Session::execute`](crate::Session::execute) runs: text, a [`Prepared`] or a [`Batch`]. It is sealed.
 pub trait Statement: sealed::Sealed {}
 
 pub(super) mod sealed {
@@ -14,6 +14,7 @@ pub(super) mod sealed {
     }
 
     pub trait Sealed {
+        #[doc(hidden)]
         fn source(&self) -> Source<'_>;
     }
 }

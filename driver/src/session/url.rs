@@ -8,9 +8,9 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 
 use super::SessionBuilder;
+use crate::cluster::ContactPoint;
 use crate::{Compression, Error, ErrorKind, ProtocolVersion, Result};
 
-const DEFAULT_PORT: u16 = 9042;
 const OPTIONS: &str = "local_dc, protocol, compression, consistency, serial_consistency, page_size, deadline_ms, \
                        connect_timeout_ms, tls, tls_ca, tls_cert, tls_key and tls_name";
 const CONSISTENCIES: &str = "any, one, two, three, quorum, all, local_one, local_quorum, each_quorum, serial or \
@@ -48,8 +48,7 @@ pub(super) fn apply(mut builder: SessionBuilder, url: &str) -> Result<SessionBui
             ("compression", _) => return Err(must_be("none, lz4 or snappy")),
             ("consistency", level) => builder = builder.consistency(level.parse().map_err(|_| must_be(CONSISTENCIES))?),
             ("serial_consistency", level) => {
-                let serial = level.parse().ok().filter(|_| level.ends_with("serial"));
-                builder = builder.serial_consistency(serial.ok_or_else(|| must_be("serial or local_serial"))?);
+                builder = builder.serial_consistency(level.parse().map_err(|_| must_be("serial or local_serial"))?);
             }
             ("page_size", _) => builder = builder.page_size(positive()?),
             ("deadline_ms", _) => builder = builder.deadline(millis()?),
@@ -121,7 +120,7 @@ fn parse_host(text: &str, nth: usize) -> Result<String> {
     if !is_valid {
         return Err(bad(format!("host {nth} is not a name, an IPv4 address, or an IPv6 address in [brackets]")));
     }
-    match port.map_or(Ok(DEFAULT_PORT), str::parse) {
+    match port.map_or(Ok(ContactPoint::DEFAULT_PORT), str::parse) {
         Ok(port @ 1..) => Ok(format!("{host}:{port}")),
         _ => Err(bad(format!("the port of host {nth} is not a number from 1 to 65535"))),
     }

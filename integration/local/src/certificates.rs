@@ -54,7 +54,7 @@ impl TlsFiles {
         options
     }
 
-    fn contents(&self) -> std::result::Result<[(&Path, String); 4], rcgen::Error> {
+    fn contents(&self) -> Result<[(&Path, String); 4], rcgen::Error> {
         let mut authority = subject("ringwire-local authority", Vec::new())?;
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
@@ -73,7 +73,7 @@ impl TlsFiles {
     }
 }
 
-fn subject(common_name: &str, names: Vec<String>) -> std::result::Result<CertificateParams, rcgen::Error> {
+fn subject(common_name: &str, names: Vec<String>) -> Result<CertificateParams, rcgen::Error> {
     let mut params = CertificateParams::new(names)?;
     params.distinguished_name.push(DnType::CommonName, common_name);
     Ok(params)

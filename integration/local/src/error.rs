@@ -1,7 +1,7 @@
 use std::io;
 
 /// The result of starting or controlling local nodes.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a cluster or node could not be started or controlled.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +18,7 @@ pub enum Error {
     Node(String),
     /// The operating system refused something.
     #[error("cannot {action}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// What was being done.
         action: String,

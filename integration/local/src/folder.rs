@@ -78,7 +78,7 @@ fn shape(version: &Version, locations: &[Location]) -> String {
 }
 
 /// Returns the first port of the last run.
-fn check_manifest(text: &str, shape: &str) -> std::result::Result<u16, String> {
+fn check_manifest(text: &str, shape: &str) -> Result<u16, String> {
     let unreadable = || format!("has a {MANIFEST} that this release cannot read");
     match text.trim_start_matches('\u{feff}').trim_end().lines().collect::<Vec<_>>()[..] {
         [FORMAT, kept, port] if kept == shape => port.parse().ok().filter(|&port| port > 0).ok_or_else(unreadable),

@@ -16,6 +16,8 @@
 //! ```
 //!
 //! The `tls` feature adds TLS and mutual TLS, with generated certificates.
+#![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod builder;
 mod cache;

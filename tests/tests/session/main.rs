@@ -1,5 +1,6 @@
 //! A session against scripted nodes, on a paused clock.
 
+mod api;
 mod handshake;
 mod liveness;
 mod malformed;
