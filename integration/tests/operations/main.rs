@@ -8,6 +8,7 @@ mod policies;
 mod recorder;
 mod spans;
 mod tls;
+mod tls_names;
 
 use std::sync::LazyLock;
 
