@@ -5,7 +5,9 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, value_parser};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint, value_parser};
 use ringwire::documents::Layout;
 
 const AFTER_HELP: &str = "\
@@ -29,6 +31,19 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
 }
 
+impl Cli {
+    /// Exits on a mistake. clap's own conflicts would also set `--local` against `RINGWIRE_URL`, which it overrides.
+    pub(crate) fn from_command_line() -> Self {
+        let mut command = Self::command();
+        let matches = command.get_matches_mut();
+        let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if cli.target.local && matches.value_source("url") == Some(ValueSource::CommandLine) {
+            command.error(ErrorKind::ArgumentConflict, "--url cannot be used with --local").exit();
+        }
+        cli
+    }
+}
+
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct TargetArgs {
@@ -40,7 +55,7 @@ pub(crate) struct TargetArgs {
     #[arg(long, global = true)]
     pub(crate) local: bool,
     /// The role to log in as. The password comes from RINGWIRE_PASSWORD or a prompt
-    #[arg(long, short, global = true, env = "RINGWIRE_USER")]
+    #[arg(long, short, global = true, env = "RINGWIRE_USER", value_name = "ROLE")]
     pub(crate) user: Option<String>,
     /// Where local data and the prompt's history are kept [default: ringwire in the user's data directory]
     #[arg(long, global = true, env = "RINGWIRE_DATA_DIR", value_name = "DIR", value_hint = ValueHint::DirPath)]

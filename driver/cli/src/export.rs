@@ -1,6 +1,6 @@
 //! `ringwire export`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use futures::TryStreamExt;
 use ringwire::documents::{Collection, Filter, Json};
@@ -9,7 +9,7 @@ use crate::args::ExportArgs;
 use crate::failure::{Failure, Outcome};
 use crate::json::quoted;
 use crate::target::Target;
-use crate::terminal::{counted, note};
+use crate::terminal::{counted, note, printable_json};
 
 /// Parts of the ring that are read at once. Each holds a page in memory.
 const PARALLEL_SCANS: usize = 4;
@@ -22,14 +22,15 @@ pub(crate) async fn run(target: &Target, args: ExportArgs) -> Outcome {
 
     let mut documents = collection.find::<Json>(filter).stream_parallel(PARALLEL_SCANS);
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
-    let mut count = 0;
+    let (mut count, to_terminal) = (0, io::stdout().is_terminal());
     let incomplete = |error| Failure::from(error).context("the export is incomplete");
     while let Some((id, document)) = documents.try_next().await.map_err(incomplete)? {
-        if args.raw {
-            writeln!(out, "{document}").map_err(Failure::output)?;
+        let line = if args.raw {
+            document.as_str()
         } else {
-            writeln!(out, r#"{{"documentId":{},"data":{document}}}"#, quoted(&id)).map_err(Failure::output)?;
-        }
+            &format!(r#"{{"documentId":{},"data":{document}}}"#, quoted(&id))
+        };
+        writeln!(out, "{}", if to_terminal { printable_json(line) } else { line.into() }).map_err(Failure::output)?;
         count += 1;
     }
     out.flush().map_err(Failure::output)?;

@@ -1,12 +1,12 @@
 //! Rows as a table, JSON Lines or CSV.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use unicode_width::UnicodeWidthStr;
 
 use crate::args::Format;
 use crate::json::{object, quoted};
-use crate::terminal::printable;
+use crate::terminal::{printable, printable_json};
 
 /// A longer cell sticks out of its column, so that it does not pad every other row.
 const MAX_COLUMN_WIDTH: usize = 80;
@@ -45,12 +45,14 @@ pub(crate) struct Printer {
     /// Column widths only grow, so that later pages line up with earlier ones where they can.
     widths: Vec<usize>,
     has_header: bool,
+    /// CSV and JSON are exact in a file or a pipe, and escaped like a table on a terminal.
+    to_terminal: bool,
 }
 
 impl Printer {
     pub(crate) fn new(format: Format, names: Vec<String>) -> Self {
         let widths = names.iter().map(|name| width(name).min(MAX_COLUMN_WIDTH)).collect();
-        Self { format, names, widths, has_header: false }
+        Self { format, names, widths, has_header: false, to_terminal: io::stdout().is_terminal() }
     }
 
     pub(crate) fn page(&mut self, rows: Vec<Vec<Cell>>, out: &mut impl Write) -> io::Result<()> {
@@ -60,12 +62,14 @@ impl Printer {
             Format::Table => self.table(header, &rows, out)?,
             Format::Csv => {
                 for row in header.iter().chain(&rows) {
-                    write!(out, "{}\r\n", row.iter().map(csv_field).collect::<Vec<_>>().join(","))?;
+                    let line = csv_line(row);
+                    write!(out, "{}\r\n", if self.to_terminal { printable(&line) } else { line.as_str().into() })?;
                 }
             }
             Format::Json => {
                 for row in rows {
-                    writeln!(out, "{}", object(self.names.iter().zip(row.into_iter().map(Cell::into_json))))?;
+                    let line = object(self.names.iter().zip(row.into_iter().map(Cell::into_json)));
+                    writeln!(out, "{}", if self.to_terminal { printable_json(&line) } else { line.as_str().into() })?;
                 }
             }
         }
@@ -104,6 +108,14 @@ fn width(text: &str) -> usize {
     printable(text).width()
 }
 
+fn csv_line(row: &[Cell]) -> String {
+    match row {
+        // Readers of CSV skip a blank line, and would lose the row.
+        [Cell::Null] => "\"\"".to_owned(),
+        _ => row.iter().map(csv_field).collect::<Vec<_>>().join(","),
+    }
+}
+
 /// Null is an empty field and the empty string is `""`, as PostgreSQL's `COPY` has it.
 fn csv_field(cell: &Cell) -> String {
     let text = match cell {
@@ -128,7 +140,8 @@ mod tests {
 
     fn print(format: Format) -> String {
         let text = |text: &str| Cell::Text(text.to_owned());
-        let mut printer = Printer::new(format, vec!["=name".to_owned(), "n".to_owned()]);
+        let mut printer =
+            Printer { to_terminal: false, ..Printer::new(format, vec!["=name".to_owned(), "n".to_owned()]) };
         let mut out = Vec::new();
         let first = vec![vec![text("東京"), Cell::Number("-5".to_owned())], vec![text(" =1+\"2\""), Cell::Null]];
         printer.page(first, &mut out).unwrap();
@@ -145,6 +158,24 @@ mod tests {
     #[test]
     fn csv_text_is_never_a_formula() {
         assert_eq!(print(Format::Csv), "'=name,n\r\n東京,-5\r\n\"' =1+\"\"2\"\"\",\r\n\x1bc,\"\"\r\n");
+    }
+
+    fn print_one(format: Format, to_terminal: bool, cell: Cell) -> String {
+        let mut out = Vec::new();
+        Printer { to_terminal, ..Printer::new(format, vec!["t".to_owned()]) }.page(vec![vec![cell]], &mut out).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn a_lone_null_is_no_blank_line() {
+        assert_eq!(print_one(Format::Csv, false, Cell::Null), "t\r\n\"\"\r\n");
+    }
+
+    #[test]
+    fn no_format_drives_a_terminal() {
+        let on_terminal = |format| print_one(format, true, Cell::Text("\x1bc\u{9b}".to_owned()));
+        assert_eq!(on_terminal(Format::Csv), "t\r\n\\u{1b}c\\u{9b}\r\n");
+        assert_eq!(on_terminal(Format::Json), "{\"t\":\"\\u001bc\\u009b\"}\n");
     }
 
     #[test]

@@ -45,7 +45,9 @@ impl Target {
     pub(crate) fn access(&self) -> Outcome<Access> {
         let url = if self.args.local { self.local()?.url() } else { &self.args.url };
         let (url, url_user, url_password) = split_login(url.trim());
-        let login = match (self.args.user.clone(), url_user, url_password) {
+        // A variable that is set but empty names nobody.
+        let user = self.args.user.clone().filter(|user| !user.is_empty());
+        let login = match (user, url_user, url_password) {
             (Some(user), url_user, _) if Some(&user) != url_user.as_ref() => Some(with_password(user)?),
             (_, Some(user), Some(password)) => Some((user, password)),
             (_, Some(user), None) => Some(with_password(user)?),

@@ -12,13 +12,22 @@ pub(crate) fn note(message: impl Display) {
 
 /// Spells out the characters that would move the cursor, start an escape sequence or reorder the line.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    escaped(text, char::escape_default)
+}
+
+/// As [`printable`], for JSON on one line, which keeps its meaning. JSON itself escapes only some of them.
+pub(crate) fn printable_json(json: &str) -> Cow<'_, str> {
+    escaped(json, |character| format!("\\u{:04x}", u32::from(character)))
+}
+
+fn escaped<E: ToString>(text: &str, escape: impl Fn(char) -> E) -> Cow<'_, str> {
     if !text.contains(drives_terminal) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len() + 8);
     for character in text.chars() {
         if drives_terminal(character) {
-            escaped.extend(character.escape_default());
+            escaped.push_str(&escape(character).to_string());
         } else {
             escaped.push(character);
         }
@@ -42,6 +51,7 @@ mod tests {
     #[test]
     fn control_characters_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\r\n\u{9b}\u{202e}\x7f"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}\u{7f}");
+        assert_eq!(printable_json("[\"\u{9b}ø\u{202e}\"]"), r#"["\u009bø\u202e"]"#);
         assert_eq!(printable("Tromsø 東京 \"x\" \\"), "Tromsø 東京 \"x\" \\");
     }
 }

@@ -7,10 +7,10 @@ use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 
 use futures::TryStreamExt;
-use ringwire::{Row, Rows, Session, Value};
+use ringwire::{ErrorKind, Row, Rows, Session, Value};
 
 use crate::args::{CqlArgs, Format};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Exit, Failure, Outcome};
 use crate::input::{Input, decoded, unreadable};
 use crate::output::{Cell, Printer};
 use crate::target::Target;
@@ -18,9 +18,27 @@ use crate::terminal::{counted, note, printable};
 
 const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 const DEFINITION: &str = "create_statement";
+const CQLSH_COMMANDS: [&str; 12] = [
+    "capture",
+    "clear",
+    "consistency",
+    "copy",
+    "expand",
+    "help",
+    "login",
+    "paging",
+    "serial",
+    "show",
+    "source",
+    "tracing",
+];
 
 pub(crate) async fn run(target: &Target, args: CqlArgs) -> Outcome {
     let script = match (args.statement, args.file) {
+        // No statement is a single word.
+        (Some(word), _) if !word.contains(char::is_whitespace) && Path::new(&word).is_file() => {
+            return Err(Failure::usage(format!("{word} is a file, not a statement")).advise("run it with --file"));
+        }
         (Some(statement), _) => statement,
         (None, Some(file)) => read_script(&file)?,
         (None, None) if io::stdin().is_terminal() => return prompt::run(target, args.format).await,
@@ -30,10 +48,14 @@ pub(crate) async fn run(target: &Target, args: CqlArgs) -> Outcome {
     let statements = ringwire::cql::split(&script)?;
     let session = target.connect().await?;
     for statement in &statements {
-        execute(&session, statement.text(), args.format).await.map_err(|failure| match statements.len() {
-            1 => failure,
-            _ => failure.context(format_args!("stopped at line {}", statement.line())),
-        })?;
+        match execute(&session, statement.text(), args.format).await {
+            // A closed pipe ends the rows, but the rest of the script may write, and exit code 0 says that it ran.
+            Err(failure) if failure.exit() == Exit::PipeClosed => {}
+            Err(failure) if statements.len() > 1 => {
+                return Err(failure.context(format_args!("stopped at line {}", statement.line())));
+            }
+            outcome => outcome?,
+        }
     }
     Ok(())
 }
@@ -44,7 +66,7 @@ async fn execute(session: &Session, statement: &str, format: Format) -> Outcome 
     let mut out = BufWriter::new(io::stdout());
     let mut printer = None;
     let mut count = 0;
-    while let Some(page) = pages.try_next().await? {
+    while let Some(page) = pages.try_next().await.map_err(|error| explained(error, statement))? {
         page.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
         if !page.schema_agreed() {
             note("warning: the nodes do not agree on the schema yet");
@@ -65,6 +87,15 @@ async fn execute(session: &Session, statement: &str, format: Format) -> Outcome 
         note(format_args!("({})", counted(count, "row")));
     }
     Ok(())
+}
+
+fn explained(error: ringwire::Error, statement: &str) -> Failure {
+    let verb = statement.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
+    if error.kind() == ErrorKind::Syntax && CQLSH_COMMANDS.contains(&verb.as_str()) {
+        return Failure::from(error)
+            .advise("that is a command of cqlsh, and not CQL; options such as consistency go in --url");
+    }
+    error.into()
 }
 
 fn cells_of(row: &Row) -> Vec<Cell> {

@@ -7,7 +7,7 @@ mod store;
 mod window;
 mod writer;
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use ringwire::documents::{Collection, Layout, Namespace, Replication};
@@ -29,7 +29,11 @@ pub(crate) async fn run(target: &Target, args: ImportArgs) -> Outcome {
     let session = target.connect().await?;
     let collection = destination(&session, &args).await?;
 
-    let progress = progress_bar(input.size);
+    let is_typed = args.file.as_os_str() == "-" && io::stdin().is_terminal();
+    if is_typed {
+        note("Reading documents from the terminal; end with Ctrl-D");
+    }
+    let progress = if is_typed { ProgressBar::hidden() } else { progress_bar(input.size) };
     let mut records = read_in_background(progress.wrap_read(input.bytes));
     let mut writer = Writer::new(collection, ids, args.concurrency.into(), progress.clone());
     let mut unread = None;

@@ -13,6 +13,8 @@ use super::window::Window;
 
 /// No larger write fits in a request to Cassandra.
 pub(super) const MAX_RECORD_BYTES: usize = 16 << 20;
+/// How far to look for the end of what may be a key.
+const MAX_KEY_BYTES: usize = 1024;
 const BLANK: &[u8] = b" \t\r";
 /// Found between records when files were joined.
 const BYTE_ORDER_MARK: [u8; 3] = [0xEF, 0xBB, 0xBF];
@@ -77,6 +79,12 @@ impl<R: Read> Records<R> {
                     continue;
                 }
                 (Some(b'{' | b'['), _) => self.document()?,
+                (Some(b'"'), _) if self.is_member_at(0)? => {
+                    // What is nested below it is indented further, and is no document either.
+                    let column = self.input.column();
+                    let skipped = self.skip_broken(line, column.saturating_sub(1), column > 0)?;
+                    Err(format!("invalid JSON: a key is outside any object{skipped}"))
+                }
                 (Some(_), _) => Err(self.stray_text()?),
             };
             return Ok(Some(Record { line, json }));
@@ -106,14 +114,17 @@ impl<R: Read> Records<R> {
         let (line, column) = (self.input.line(), self.input.column());
         let is_pretty = self.input.peek_past(1, BLANK)? == Some(b'\n');
         let mut brackets = Brackets::default();
-        let (mut length, mut step) = (0, Step::Open);
+        let (mut length, mut step, mut spans_lines) = (0, Step::Open, false);
         while step == Step::Open && length < MAX_RECORD_BYTES {
             let Some(byte) = self.input.peek(length)? else { break };
             step = brackets.step(byte);
+            spans_lines |= byte == b'\n';
             length += 1;
         }
         let problem = match step {
-            Step::Closed if self.may_end_at(length)? => return Ok(parse(self.input.consume(length), line, column)),
+            Step::Closed if self.may_end_at(length, spans_lines)? => {
+                return Ok(parse(self.input.consume(length), line, column));
+            }
             Step::Closed => "other text follows the closing bracket".to_owned(),
             Step::Open if length == MAX_RECORD_BYTES => {
                 self.input.consume(length);
@@ -135,11 +146,32 @@ impl<R: Read> Records<R> {
     }
 
     /// A surplus closing bracket must not pass the first half of a record off as a whole one.
-    fn may_end_at(&mut self, length: usize) -> io::Result<bool> {
+    fn may_end_at(&mut self, length: usize, spans_lines: bool) -> io::Result<bool> {
+        // A record on a line of its own is not blamed for the next line.
+        let next = self.input.offset_past(length, if spans_lines { b" \t\r\n," } else { b" \t\r," })?;
+        if self.is_member_at(next)? {
+            return Ok(false);
+        }
         if self.place == Place::InArray {
             return Ok(self.input.peek_past(length, BLANK)? != Some(b'}'));
         }
         Ok(matches!(self.input.peek_past(length, b" \t\r,")?, None | Some(b'\n' | b'{' | b'[' | 0xEF)))
+    }
+
+    /// Whether `"key":` is at `offset`.
+    fn is_member_at(&mut self, offset: usize) -> io::Result<bool> {
+        if self.input.peek(offset)? != Some(b'"') {
+            return Ok(false);
+        }
+        let mut escaped = false;
+        for at in offset + 1..offset + MAX_KEY_BYTES {
+            match self.input.peek(at)? {
+                None | Some(b'\n') => break,
+                Some(b'"') if !escaped => return Ok(self.input.peek_past(at + 1, BLANK)? == Some(b':')),
+                Some(byte) => escaped = byte == b'\\' && !escaped,
+            }
+        }
+        Ok(false)
     }
 
     /// Moves to where the next record seems to start. Says what that leaves out, if it is more than one record's line.
@@ -156,6 +188,11 @@ impl<R: Read> Records<R> {
                 }
                 None => true,
                 Some(b'{' | b'[') if self.input.column() <= column => true,
+                // Some programs print `}, {` between the elements.
+                Some(b'}') if in_array && self.input.column() == 0 && self.input.peek_past(1, b" ,")? == Some(b'{') => {
+                    self.input.consume(1);
+                    true
+                }
                 Some(b']') if in_array => self.input.column() < column,
                 Some(b'"' | b'}' | b']') => false,
                 Some(_) => !is_pretty && !in_array,

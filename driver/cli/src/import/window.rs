@@ -40,13 +40,17 @@ impl<R: Read> Window<R> {
 
     /// The first byte from `offset` on that is not one of `skipped`, looking only a short way.
     pub(super) fn peek_past(&mut self, offset: usize, skipped: &[u8]) -> io::Result<Option<u8>> {
-        for at in offset..offset + READ_BYTES {
-            match self.peek(at)? {
-                Some(byte) if skipped.contains(&byte) => {}
-                other => return Ok(other),
-            }
+        let at = self.offset_past(offset, skipped)?;
+        Ok(self.peek(at)?.filter(|byte| !skipped.contains(byte)))
+    }
+
+    /// Where [`peek_past`](Self::peek_past) stops.
+    pub(super) fn offset_past(&mut self, offset: usize, skipped: &[u8]) -> io::Result<usize> {
+        let mut at = offset;
+        while at < offset + READ_BYTES && self.peek(at)?.is_some_and(|byte| skipped.contains(&byte)) {
+            at += 1;
         }
-        Ok(None)
+        Ok(at)
     }
 
     /// Moves past `count` bytes that have been peeked at, and returns them.

@@ -7,7 +7,7 @@ use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt};
 use indicatif::ProgressBar;
 use ringwire::ErrorKind;
-use ringwire::documents::Collection;
+use ringwire::documents::{Collection, Json};
 
 use super::ids::{Document, Ids};
 use super::records::Record;
@@ -75,8 +75,8 @@ impl Writer {
 
     pub(super) fn start(&mut self, Record { line, json }: Record) {
         let is_first = self.is_idle() && self.tally.imported + self.tally.refused == 0;
-        if is_first && json.as_ref().is_ok_and(|json| self.ids.overlooks_export(json)) {
-            self.progress.suspend(|| note("warning: this looks like an export; to keep its ids, add --exported"));
+        if let Some(doubt) = json.as_ref().ok().filter(|_| is_first).and_then(|json| self.doubt_about(json)) {
+            self.progress.suspend(|| note(format_args!("warning: {doubt}")));
         }
         match json.and_then(|json| self.ids.identify(json)) {
             Ok(document) => self.send(line, document),
@@ -116,6 +116,14 @@ impl Writer {
             self.settle_one().await;
         }
         self.tally
+    }
+
+    /// How the first record hints that the file is not being read as its owner means it.
+    fn doubt_about(&self, record: &Json) -> Option<&'static str> {
+        if record.as_str().starts_with("[{") {
+            return Some("the file holds several arrays, and each is taken as one document, not as a list of them");
+        }
+        self.ids.overlooks_export(record).then_some("this looks like an export; to keep its ids, add --exported")
     }
 
     fn send(&mut self, line: u64, document: Document) {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use axum::http::StatusCode;
 use ringwire::documents::{Json, Outcome, Path};
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::call::Call;
@@ -11,6 +12,9 @@ use super::keys;
 use super::reply::{self, Refusal, Reply};
 use crate::args::CollectionName;
 use crate::json::{id_at, id_from};
+
+/// Each document costs a write and a line of the account, however short it is.
+const MAX_DOCUMENTS: usize = 100_000;
 
 pub(super) async fn write(call: Call<'_>, name: &CollectionName) -> Reply {
     let ttl = call.query.ttl()?;
@@ -32,7 +36,13 @@ pub(super) async fn write(call: Call<'_>, name: &CollectionName) -> Reply {
 }
 
 fn documents(body: &Json) -> Reply<Vec<Json>> {
-    let documents: Vec<Json> = body.decode().map_err(|_| Refusal::bad_request("a batch must be a JSON array"))?;
+    let count =
+        body.decode::<Vec<IgnoredAny>>().map_err(|_| Refusal::bad_request("a batch must be a JSON array"))?.len();
+    if count > MAX_DOCUMENTS {
+        let cause = format!("the batch has {count} documents, and may have {MAX_DOCUMENTS}");
+        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
+    }
+    let documents: Vec<Json> = body.decode()?;
     let checked = documents.into_iter().enumerate().map(|(index, json)| keys::document(&json).map_err(at(index)));
     checked.collect()
 }

@@ -1,13 +1,15 @@
 //! The body of a request, read within limits of size and time.
 
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use ringwire::documents::Json;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::reply::{Refusal, Reply};
@@ -15,17 +17,38 @@ use crate::input::decoded;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+/// The bodies of all requests in flight hold this much, or else as much as one body may.
+const SHARED_BYTES: usize = 128 << 20;
+
+/// The limits on one body, and on all of them together.
+pub(super) struct Bodies {
+    limit: usize,
+    free_bytes: Arc<Semaphore>,
+}
 
 pub(super) struct RequestBody {
     body: Body,
     pub(super) limit: usize,
+    share: Share,
+}
+
+/// Bytes that count against all bodies until the request has its reply.
+struct Share {
+    free_bytes: Arc<Semaphore>,
+    bytes: usize,
+}
+
+impl Bodies {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { limit, free_bytes: Arc::new(Semaphore::new(limit.clamp(SHARED_BYTES, Semaphore::MAX_PERMITS))) }
+    }
+
+    pub(super) fn admit(&self, body: Body) -> RequestBody {
+        RequestBody { body, limit: self.limit, share: Share { free_bytes: self.free_bytes.clone(), bytes: 0 } }
+    }
 }
 
 impl RequestBody {
-    pub(super) fn new(body: Body, limit: usize) -> Self {
-        Self { body, limit }
-    }
-
     pub(super) async fn json(&mut self) -> Reply<Json> {
         Ok(Json::parse(&self.text().await?)?)
     }
@@ -39,29 +62,74 @@ impl RequestBody {
     }
 
     /// Many clients read no reply until they have sent everything, and would see only a reset connection.
-    pub(super) fn discard_rest(mut self) {
-        if !self.body.is_end_stream() {
-            tokio::spawn(timeout(DISCARD_TIMEOUT, async move { while let Some(Ok(_)) = self.body.frame().await {} }));
+    pub(super) fn discard_rest(self) {
+        let mut body = self.body;
+        if !body.is_end_stream() {
+            tokio::spawn(timeout(DISCARD_TIMEOUT, async move { while let Some(Ok(_)) = body.frame().await {} }));
         }
     }
 
     async fn text(&mut self) -> Reply<String> {
-        let limit = self.limit;
-        let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {limit} bytes"));
-        if self.body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
-        }
-        let bytes = match timeout(READ_TIMEOUT, Limited::new(&mut self.body, limit).collect()).await {
-            Ok(Ok(collected)) => collected.to_bytes(),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-            Ok(Err(error)) => return Err(Refusal::bad_request(format_args!("cannot read the body: {error}"))),
-            Err(_) => return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive")),
-        };
+        let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+        let bytes = timeout(READ_TIMEOUT, self.bytes()).await.map_err(too_slow)??;
         let mut text = String::with_capacity(bytes.len());
         match decoded(&bytes[..]).read_to_string(&mut text) {
             Ok(0) => Err(Refusal::bad_request("the body is empty, and must be JSON")),
             Ok(_) => Ok(text),
             Err(_) => Err(Refusal::bad_request("the body is not UTF-8")),
         }
+    }
+
+    /// Only what has arrived is counted, so that a mere `Content-Length` takes no room from other requests.
+    async fn bytes(&mut self) -> Reply<Vec<u8>> {
+        let limit = self.limit;
+        let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {limit} bytes"));
+        if self.body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::new();
+        while let Some(frame) = self.body.frame().await {
+            let frame = frame.map_err(|error| Refusal::bad_request(format_args!("cannot read the body: {error}")))?;
+            let Some(data) = frame.data_ref() else { continue };
+            if data.len() > limit - bytes.len() {
+                return Err(too_large());
+            }
+            self.share.grow(data.len())?;
+            bytes.extend_from_slice(data);
+        }
+        Ok(bytes)
+    }
+}
+
+impl Share {
+    /// It does not wait, since bodies that each hold a part could wait for one another.
+    fn grow(&mut self, bytes: usize) -> Reply<()> {
+        let taken = u32::try_from(bytes).ok().and_then(|bytes| self.free_bytes.try_acquire_many(bytes).ok());
+        let busy = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many large bodies in flight; try again");
+        taken.ok_or_else(busy)?.forget();
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.free_bytes.add_permits(self.bytes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn bodies_in_flight_share_a_limit() {
+        let bodies = Bodies { limit: 8, free_bytes: Arc::new(Semaphore::new(10)) };
+        let mut first = bodies.admit("[1,2,3]".into());
+        first.json().await.unwrap();
+        bodies.admit("[1]".into()).json().await.unwrap();
+        assert_eq!(bodies.admit("[1,2]".into()).json().await.unwrap_err().status, 503);
+        first.discard_rest();
+        assert_eq!(bodies.free_bytes.available_permits(), 10);
     }
 }

@@ -62,11 +62,15 @@ pub(super) async fn set(call: Call<'_>, name: &CollectionName, id: &str, path: &
 
 pub(super) async fn patch(call: Call<'_>, name: &CollectionName, id: &str, path: &[&str]) -> Reply {
     let (path, keeps_ttl) = (keys::path(path)?, keeps_ttl(call.query)?);
-    let members = keys::value(&call.body.json().await?)?;
-    if !is_filled_object(&members) {
-        return Err(Refusal::bad_request("a patch must be an object, and not empty"));
-    }
-    let write = call.open_or_create(name).await?.patch(id, path, &members);
+    let value = keys::value(&call.body.json().await?)?;
+    let write = if is_filled_object(&value) {
+        call.open_or_create(name).await?.patch(id, path, &value)
+    } else if !path.is_root() && !value.as_str().starts_with(['{', '[']) {
+        // As in Stargate, a scalar replaces what is there.
+        call.open_or_create(name).await?.set(id, path, &value)
+    } else {
+        return Err(Refusal::bad_request("a patch must be an object that is not empty, or at a path a scalar"));
+    };
     if keeps_ttl { write.keep_ttl() } else { write }.await?;
     Ok(reply::document_id(StatusCode::OK, id))
 }

@@ -18,6 +18,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use super::bare_quotes::BareQuotes;
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, decoded};
 use crate::terminal::note;
@@ -94,8 +95,8 @@ pub(super) fn tls_acceptor(certificate: &Path, key: &Path) -> Outcome<TlsAccepto
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, stop: CancellationToken) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
-    let mut connection =
-        std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    let stream = TokioIo::new(BareQuotes::new(stream));
+    let mut connection = std::pin::pin!(builder.serve_connection(stream, TowerToHyperService::new(router)));
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;

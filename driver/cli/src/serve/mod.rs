@@ -1,5 +1,6 @@
 //! `ringwire serve`: Stargate's Documents API over the library's collections.
 
+mod bare_quotes;
 mod batch;
 mod body;
 mod call;

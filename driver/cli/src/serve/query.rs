@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use ringwire::documents::{Filter, Pattern};
 
 use super::reply::{Envelope, Refusal, Reply};
@@ -13,9 +14,15 @@ const MAX_TTL_SECONDS: u32 = 630_720_000;
 
 /// Each route reads the parameters that it knows, and like Stargate ignores the rest.
 #[derive(Clone, Copy)]
-pub(super) struct Query<'a>(pub(super) &'a str);
+pub(super) struct Query<'a>(&'a str);
 
 impl<'a> Query<'a> {
+    /// Refuses other encodings, in which a filter would quietly match nothing.
+    pub(super) fn parse(text: &'a str) -> Reply<Self> {
+        let decoded = percent_decode_str(text).decode_utf8();
+        decoded.map(|_| Self(text)).map_err(|_| Refusal::bad_request("the query string is not UTF-8"))
+    }
+
     /// An empty value counts as none: clients send `page-state=` for the first page.
     pub(super) fn text(self, name: &str) -> Option<Cow<'a, str>> {
         let mut pairs = form_urlencoded::parse(self.0.as_bytes());

@@ -15,7 +15,7 @@ use percent_encoding::percent_decode_str;
 use ringwire::documents::Layout;
 use tokio::sync::Semaphore;
 
-use super::body::RequestBody;
+use super::body::{Bodies, RequestBody};
 use super::call::Call;
 use super::logins::Logins;
 use super::query::Query;
@@ -28,14 +28,14 @@ const OPENAPI: &str = include_str!("openapi.json");
 pub(super) struct Api {
     logins: Arc<Logins>,
     layout: Layout,
-    max_body: usize,
+    bodies: Bodies,
     in_flight: Semaphore,
 }
 
 impl Api {
     pub(super) fn router(logins: Arc<Logins>, args: &ServeArgs) -> Router {
         let in_flight = Semaphore::new(args.max_requests as usize);
-        let api = Self { logins, layout: args.layout.into(), max_body: args.max_body as usize, in_flight };
+        let api = Self { logins, layout: args.layout.into(), bodies: Bodies::new(args.max_body as usize), in_flight };
         Router::new().fallback(handle).with_state(Arc::new(api))
     }
 
@@ -53,7 +53,7 @@ impl Api {
             (_, ["v1", "auth"]) => Ok(only("POST")),
             (_, ["v2", rest @ ..]) => {
                 let role = self.logins.role(&head.headers)?;
-                let query = Query(head.uri.query().unwrap_or_default());
+                let query = Query::parse(head.uri.query().unwrap_or_default())?;
                 route_as_role(Call { role: &role, layout: self.layout, query, body }, method, rest).await
             }
             _ => Err(no_route()),
@@ -63,7 +63,7 @@ impl Api {
 
 async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let mut body = RequestBody::new(body, api.max_body);
+    let mut body = api.bodies.admit(body);
     let reply = api.route(&head, &mut body).await;
     // A client that waits for leave to send its body is not asked for it.
     if !head.headers.contains_key(header::EXPECT) {
@@ -74,6 +74,10 @@ async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
 
 async fn route_as_role(call: Call<'_>, method: &str, segments: &[&str]) -> Reply {
     match (method, segments) {
+        // Stargate ignores the filter, and drops the whole collection.
+        ("DELETE", _) if call.query.text("where").is_some() => {
+            Err(Refusal::bad_request("a DELETE takes no `where`; search first, and delete each document by its id"))
+        }
         ("GET", ["schemas", "namespaces"]) => catalog::list_namespaces(call).await,
         ("POST", ["schemas", "namespaces"]) => catalog::create_namespace(call).await,
         ("GET", ["schemas", "namespaces", name]) => catalog::namespace(call, name).await,

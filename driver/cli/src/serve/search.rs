@@ -52,10 +52,12 @@ pub(super) async fn in_document(call: Call<'_>, name: &CollectionName, id: &str,
     let is_projected = !fields.is_empty();
 
     let collection = call.role.open(name).await?;
-    let matches = match filter {
+    let mut matches = match filter {
         Some(filter) => collection.find_in::<Json>(id, &path, filter).select(fields).await?.unwrap_or_default(),
         None => Vec::from_iter(collection.get_at::<Json>(id, &path).select(fields).await?.map(|value| (path, value))),
     };
+    // Stargate's order, whichever order the layout keeps the keys in.
+    matches.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
     let mut matches = matches.iter().filter(|(_, value)| !is_projected || !matches!(value.as_str(), "{}" | "[]"));
     let page = matches.by_ref().skip(offset).take(size).map(|(path, value)| within(path, value, is_projected));
     let page: Vec<String> = page.collect();

@@ -21,12 +21,14 @@ fn help_and_completions_name_every_command() {
 
 #[test]
 fn a_bad_command_line_exits_with_2() {
-    let mistakes: [(&[&str], &str); 6] = [
+    let mistakes: [(&[&str], &str); 8] = [
         (&["export", "orders"], "shop.orders"),
         (&["export", "a.b", "--where", "{"], "--where"),
         (&["import", "a.b", "--id-path", "a..b"], "--id-path"),
         (&["import", "a.b", "--id-path", "id", "--exported"], "cannot be used with"),
         (&["local", "--cassandra", "../5"], "expected a release"),
+        (&["status", "--local"], "--url cannot be used with --local"),
+        (&["cql", "Cargo.toml"], "--file"),
         (&["cql", "--format", "xml"], "table, json, csv"),
     ];
     for (arguments, cause) in mistakes {
@@ -66,5 +68,5 @@ fn status_shows_the_node() {
     );
     assert_eq!((node["status"].as_str(), node["ring_percent"].as_f64()), (Some("up"), Some(100.0)));
     assert!(node["round_trip_ms"].as_f64().unwrap() > 0.0);
-    assert_mentions(&on_node(&["status"]).succeeds(), "| status | datacenter");
+    assert_mentions(&on_node(&["status"]).env("RINGWIRE_USER", "").succeeds(), "| status | datacenter");
 }

@@ -100,6 +100,21 @@ fn a_script_stops_at_its_first_error() {
 }
 
 #[test]
+fn a_closed_pipe_does_not_cut_a_script_short() {
+    let script =
+        "CREATE TABLE piped (k int PRIMARY KEY); SELECT key FROM system.local; INSERT INTO piped (k) VALUES (1)";
+    let mut program = cql(script, "csv");
+    program.0.stdout(std::io::pipe().unwrap().1);
+    assert_eq!(program.exits(0).stderr, "");
+    assert_eq!(cql("SELECT k FROM piped", "json").succeeds(), "{\"k\":1}\n");
+}
+
+#[test]
+fn a_command_of_cqlsh_is_named_as_such() {
+    assert_mentions(&cql("CONSISTENCY ONE", "table").exits(1).stderr, "hint: that is a command of cqlsh");
+}
+
+#[test]
 fn the_prompt_takes_several_lines_and_keeps_a_history() {
     let folder = tempfile::tempdir().unwrap();
     let terminal = nix::pty::openpty(None, None).unwrap();

@@ -41,6 +41,16 @@ fn a_collection_moves_between_layouts() {
 }
 
 #[test]
+fn an_export_of_format_1_still_imports() {
+    let lines = [
+        r#"{"documentId":"7","data":[1.50,null,{}]}"#,
+        r#"{"documentId":"ø \"1\"","data":{"z":90071992547409931,"a.b":"é\n","documentId":true}}"#,
+    ];
+    import("format_1", &["--exported"]).input(lines.join("\n")).succeeds();
+    assert_eq!(sorted_lines(&export("format_1", &[]).succeeds()), lines);
+}
+
+#[test]
 fn files_as_people_save_them() {
     let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
     let files = [
@@ -87,6 +97,7 @@ fn bad_records_are_reported_and_the_rest_loaded() {
     assert_eq!(sorted_lines(&export("mixed", &[]).succeeds()), loaded);
 
     assert_mentions(&import("mixed", &[]).input(loaded[0]).exits(0).stderr, "add --exported");
+    assert_mentions(&import("mixed", &[]).input("[{}, {}]\n[{}]").exits(0).stderr, "several arrays");
     assert_mentions(&import("mixed", &["--exported"]).input(lines[0]).exits(3).stderr, "as export writes it");
 }
 

@@ -48,6 +48,21 @@ fn parts_of_a_broken_record_are_not_documents() {
 }
 
 #[test]
+fn a_bracket_too_many_or_too_few_leaves_no_fragments() {
+    let rest = "  \"b\": [\n    {\"inner\": 1}\n  ]\n}\n{\n  \"c\": 1\n}";
+    assert_eq!(read(&format!("{{\n  \"a\": {{}}}},\n{rest}")), ["1!", r#"7: {"c":1}"#]);
+    assert_eq!(read(rest), ["1!", r#"5: {"c":1}"#]);
+    assert_eq!(read("[\n{\"a\":{}},\"b\":{\"c\":1}},\n{}\n]"), ["2!", "3: {}"]);
+    assert_eq!(read("{}\n\"b\":{\"c\":1}}\n{}"), ["1: {}", "2!", "3: {}"]);
+}
+
+#[test]
+fn reading_resumes_between_joined_brackets() {
+    let text = "[ {\n  \"a\" : \"open,\n  \"b\" : [ {\n  }, {\n  } ]\n}, {\n  \"c\" : 1\n} ]";
+    assert_eq!(read(text), ["1!", r#"6: {"c":1}"#]);
+}
+
+#[test]
 fn arrays_carry_on_after_a_bad_element() {
     assert_eq!(read(r#"[{"a":1,}, 7, "x,]", {}]"#), ["1!", "1!", "1!", "1: {}"]);
     assert_eq!(read("title\n[{},\n{}"), ["1!", "2: {}", "3: {}", "3!"]);

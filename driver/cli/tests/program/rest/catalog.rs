@@ -93,6 +93,7 @@ fn a_collection_from_first_write_to_drop(api: &Api) {
     assert_eq!(people.get("/c/age").data(), 3);
 
     people.delete("/").refuses(400, "segment is empty");
+    people.delete(r#"?where={"age":{"$eq":3}}"#).refuses(400, "takes no `where`");
     people.delete("").is(204);
     people.get("/1").refuses(404, &name);
 }

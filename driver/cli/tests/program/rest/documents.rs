@@ -53,7 +53,13 @@ fn patches(api: &Api) {
     for body in ["[1]", "{}", "7"] {
         docs.patch("/patched", body).refuses(400, "must be an object");
     }
+    for body in ["[1]", "{}"] {
+        docs.patch("/patched/a", body).refuses(400, "must be an object");
+    }
     assert_eq!(docs.get("/patched").data(), json!({"a": {"y": 1, "z": [1]}, "b": 2, "c": null}));
+    docs.patch("/patched/a/z", 3).is(200);
+    docs.patch("/patched/b", "null").is(200);
+    assert_eq!(docs.get("/patched").data(), json!({"a": {"y": 1, "z": 3}, "b": null, "c": null}));
 }
 
 fn batches(api: &Api) {
@@ -70,6 +76,7 @@ fn batches(api: &Api) {
     docs.post("/batch?id-path=id", json!([{"id": "twice"}, {"id": "twice"}])).refuses(400, "duplicate");
     docs.post("/batch?id-path=id", json!([{"id": "twice"}, {"di": 1}])).refuses(400, "index 1: there is no id at id");
     docs.post("/batch", json!({"a": 1})).refuses(400, "array");
+    docs.post("/batch", json!(vec![[1]; 100_001])).refuses(413, "may have 100000");
     docs.get("/twice").is(404);
 }
 

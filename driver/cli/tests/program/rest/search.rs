@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::Api;
 use crate::support::http::{Client, query};
 
-in_both_layouts!(filters, pages, within_a_document, bad_searches);
+in_both_layouts!(filters, pages, within_a_document, saved_page_states_still_resume, bad_searches);
 
 /// The `data` of each page.
 fn all_pages(docs: &Client, search: &str) -> Vec<Value> {
@@ -48,6 +48,8 @@ fn filters(api: &Api) {
     let (rex, fields) = (json!({"name": {"$eq": "Rex"}}), json!(["age", "toys.[*].colour"]));
     let selected = docs.get(&query(&[("where", &rex), ("fields", &fields), ("raw", &true)]));
     assert_eq!(selected.is(200), json!({"a": {"age": 1, "toys": [{"colour": "red"}]}}));
+    let as_curl_sends_it = r#"?where={"name":{"$eq":"Rex"}}&fields=["age"]"#;
+    assert_eq!(docs.get(as_curl_sends_it).data(), json!({"a": {"age": 1}}));
 }
 
 fn pages(api: &Api) {
@@ -89,6 +91,17 @@ fn within_a_document(api: &Api) {
     assert_eq!(docs.get("/kit/box/parts/[0]?page-size=5").data(), json!([found(0, parts[0].clone())]));
     docs.get(&format!("/kit{}", query(&[("where", &json!({"size": {"$eq": 9}}))]))).is(204);
     docs.get(&format!("/kit{}", query(&[("where", &json!({"a": {"$eq": 1}, "b": {"$eq": 1}}))]))).refuses(400, "one");
+
+    docs.put("/unsorted", r#"{"b": {"n": 1}, "a": {"n": 2}, "C": {"n": 3}}"#).is(200);
+    let in_key_order = json!([{"C": {"n": 3}}, {"a": {"n": 2}}, {"b": {"n": 1}}]);
+    assert_eq!(docs.get(r#"/unsorted?where={"*.n":{"$gt":0}}"#).data(), in_key_order);
+}
+
+fn saved_page_states_still_resume(api: &Api) {
+    let docs = api.shared();
+    docs.put("/resumed", json!([{"n": 0}, {"n": 1}, {"n": 2}, {"n": 3}])).is(200);
+    let page = docs.get(r#"/resumed?where={"[*].n":{"$gte":0}}&page-size=1&page-state=m1-2"#).is(200);
+    assert_eq!(page, json!({"documentId": "resumed", "pageState": "m1-3", "data": [{"[2]": {"n": 2}}]}));
 }
 
 fn bad_searches(api: &Api) {
@@ -104,6 +117,7 @@ fn bad_searches(api: &Api) {
     for (filter, cause) in filters {
         docs.get(&query(&[("where", &filter)])).refuses(400, cause);
     }
+    docs.get(r#"?where={"a":{"$eq":"caf%E9"}}"#).refuses(400, "UTF-8");
     docs.get("?fields=a").refuses(400, "`fields`");
     for size in ["0", "21", "x"] {
         docs.get(&format!("?page-size={size}")).refuses(400, "from 1 to 20");
