@@ -100,7 +100,7 @@ impl Tls {
         };
         match TlsConnector::from(self.config.clone()).connect(name, plain).await {
             Ok(stream) => Ok(Box::new(stream)),
-            Err(error) => Err(explain(&error).unwrap_or_else(|| {
+            Err(error) => Err(explain_fault(&error).unwrap_or_else(|| {
                 let hint = "the node may have TLS off, or require a client certificate";
                 Error::new(ErrorKind::Tls, format!("the connection ended in the TLS handshake ({error}); {hint}"))
             })),
@@ -122,6 +122,14 @@ impl fmt::Debug for Tls {
 /// In TLS 1.3 the client's handshake ends before the node has judged its certificate, so a refusal arrives with the
 /// first read.
 pub(crate) fn explain(error: &io::Error) -> Option<Error> {
+    match error.kind() {
+        // This is how rustls reports a node that died with no goodbye. Replies have lengths, so none is cut unnoticed.
+        io::ErrorKind::UnexpectedEof => Some(Error::new(ErrorKind::Connection, "the node closed the connection")),
+        _ => explain_fault(error),
+    }
+}
+
+fn explain_fault(error: &io::Error) -> Option<Error> {
     use AlertDescription as Alert;
     use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
 
@@ -206,11 +214,17 @@ fn private_key_in(path: &Path) -> Result<PrivateKeyDer<'static>> {
     })
 }
 
-/// The file without indentation or byte order marks, which would hide a section. Joined files have marks inside.
+/// The file's ASCII without indentation. That drops what would hide a section: byte order marks, which joined files
+/// have inside too, and the zeros of UTF-16.
 fn read_pem(path: &Path) -> Result<Vec<u8>> {
-    let bytes = fs::read(path).map_err(|error| unusable(path, error))?;
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.lines().flat_map(|line| line.trim_start_matches('\u{feff}').trim().bytes().chain([b'\n'])).collect())
+    let mut bytes = fs::read(path).map_err(|error| unusable(path, error))?;
+    bytes.retain(|byte| (1..0x80).contains(byte));
+    Ok(bytes
+        .split(|byte| b"\r\n".contains(byte))
+        .flat_map(|line| [line.trim_ascii(), b"\n"])
+        .flatten()
+        .copied()
+        .collect())
 }
 
 /// The parser's own message may quote a line of the file, and so of a key.
@@ -223,4 +237,28 @@ fn malformed(path: &Path, error: &pem::Error) -> Error {
 
 fn unusable(path: &Path, why: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Config, format!("cannot use {} for TLS: {why}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_that_dies_reads_as_it_does_without_tls() {
+        let error = explain(&io::ErrorKind::UnexpectedEof.into()).unwrap();
+        assert_eq!((error.kind(), error.message()), (ErrorKind::Connection, "the node closed the connection"));
+    }
+
+    #[test]
+    fn a_pem_file_is_read_in_any_encoding_and_with_any_line_ends() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for end in ["\n", "\r\n", "\r"] {
+            let text = ["\u{feff}-----BEGIN CERTIFICATE-----", "  AQID", " -----END CERTIFICATE----- "].join(end);
+            let utf16 = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+            for bytes in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+                fs::write(&file, bytes).unwrap();
+                assert_eq!(certificates_in(file.path()).unwrap(), [CertificateDer::from(vec![1, 2, 3])]);
+            }
+        }
+    }
 }

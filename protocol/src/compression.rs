@@ -18,6 +18,7 @@ const MAX_EXPANSION: usize = 256;
 
 impl Compression {
     /// The algorithm's name in the handshake.
+    #[doc(hidden)]
     pub fn name(self) -> Option<&'static str> {
         match self {
             Self::None => None,

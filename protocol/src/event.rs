@@ -31,7 +31,7 @@ pub struct SchemaChange {
     pub target: String,
     /// The keyspace that changed, or that holds what did.
     pub keyspace: String,
-    /// The name of what changed, unless that is the keyspace.
+    /// The name of what changed, unless that is the keyspace. Characters beyond Latin-1 may arrive as `?`.
     pub name: Option<String>,
     /// The argument types of a function or an aggregate.
     pub argument_types: Vec<String>,
@@ -57,12 +57,12 @@ impl Event {
 
 impl SchemaChange {
     pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Self, ProtocolError> {
-        let (change, target, keyspace) = (reader.string()?, reader.string()?, reader.string()?);
+        let (change, target, keyspace) = (reader.string()?, reader.string()?, reader.description()?);
         let (name, argument_types) = match target {
-            "TABLE" | "TYPE" => (Some(reader.string()?.into()), Vec::new()),
-            "FUNCTION" | "AGGREGATE" => (Some(reader.string()?.into()), reader.string_list()?),
+            "TABLE" | "TYPE" => (Some(reader.description()?), Vec::new()),
+            "FUNCTION" | "AGGREGATE" => (Some(reader.description()?), reader.string_list()?),
             _ => (None, Vec::new()),
         };
-        Ok(Self { change: change.into(), target: target.into(), keyspace: keyspace.into(), name, argument_types })
+        Ok(Self { change: change.into(), target: target.into(), keyspace, name, argument_types })
     }
 }

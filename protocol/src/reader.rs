@@ -86,9 +86,18 @@ impl<'a> Reader<'a> {
         str::from_utf8(self.short_bytes()?).map_err(|_| ProtocolError::new("a string is not UTF-8"))
     }
 
-    /// A `[string list]`.
+    /// A `[string]` that only describes something, and so is never refused for its encoding.
+    ///
+    /// Against the specification, Cassandra writes the name of a type that has changed in Latin-1, with `?` for the
+    /// characters beyond that.
+    pub(crate) fn description(&mut self) -> Result<String, ProtocolError> {
+        let bytes = self.short_bytes()?;
+        Ok(str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned))
+    }
+
+    /// A `[string list]`, whose strings are read as UTF-8 or else as Latin-1.
     pub fn string_list(&mut self) -> Result<Vec<String>, ProtocolError> {
-        (0..self.short()?).map(|_| self.string().map(str::to_owned)).collect()
+        (0..self.short()?).map(|_| self.description()).collect()
     }
 
     /// An `[inetaddr]`.

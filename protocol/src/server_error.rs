@@ -63,7 +63,7 @@ pub enum ErrorDetail {
 }
 
 /// The step of a write that timed out or failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WriteType {
     /// A write to one partition.
@@ -131,7 +131,9 @@ impl ServerError {
             }
             Self::WRITE_TIMEOUT => {
                 let (consistency, received, required) = tally(reader)?;
-                let (write_type, contentions) = (WriteType::read(reader)?, reader.short().ok());
+                let write_type = WriteType::read(reader)?;
+                // On v4, whatever follows is an extension, to be ignored.
+                let contentions = reader.short().ok().filter(|_| version >= ProtocolVersion::V5);
                 ErrorDetail::WriteTimeout { consistency, received, required, write_type, contentions }
             }
             Self::READ_FAILURE | Self::WRITE_FAILURE => {
@@ -153,12 +155,12 @@ impl ServerError {
                 ErrorDetail::CasWriteUnknown { consistency, received, required }
             }
             Self::FUNCTION_FAILURE => ErrorDetail::FunctionFailure {
-                keyspace: reader.string()?.into(),
-                function: reader.string()?.into(),
+                keyspace: reader.description()?,
+                function: reader.description()?,
                 argument_types: reader.string_list()?,
             },
             Self::ALREADY_EXISTS => {
-                ErrorDetail::AlreadyExists { keyspace: reader.string()?.into(), table: reader.string()?.into() }
+                ErrorDetail::AlreadyExists { keyspace: reader.description()?, table: reader.description()? }
             }
             Self::UNPREPARED => ErrorDetail::Unprepared { id: reader.short_bytes()?.into() },
             _ => ErrorDetail::None,

@@ -32,6 +32,7 @@ impl Token {
     ///
     /// `key_indexes` gives the position of each part of the key, in the key's order. There is no token when it is
     /// empty, or when a part is null, unset, missing or too long to be part of a key.
+    #[doc(hidden)]
     #[inline]
     pub fn of_values(encoded_values: &[u8], key_indexes: &[u16]) -> Option<Self> {
         match key_indexes {

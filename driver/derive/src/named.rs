@@ -1,6 +1,6 @@
 //! What `Values` and `Encode` share: a struct's fields, listed by name.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Index, Type};
@@ -13,7 +13,9 @@ pub(crate) fn expand(input: &Input, fields: &Struct, named: &TokenStream) -> Tok
     let own_count = fields.own.len();
     let indices: Vec<_> = (0..own_count).collect();
     let names: Vec<_> = fields.own.iter().map(|field| &field.name).collect();
-    let values = fields.own.iter().map(|Field { ident, ty, .. }| quote_spanned!(ty.span()=> &self.#ident));
+    // Errors point at the field's type. With its whole span, `self` would not resolve inside a user's own macro.
+    let at = |ty: &Type| Span::call_site().located_at(ty.span());
+    let values = fields.own.iter().map(|Field { ident, ty, .. }| quote_spanned!(at(ty)=> &self.#ident));
     let inner: Vec<_> = fields.flattened.iter().map(|Field { ty, .. }| quote!(<#ty as #named>)).collect();
     let flattened: Vec<_> = fields.flattened.iter().map(|field| &field.ident).collect();
     quote! {

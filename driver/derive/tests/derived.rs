@@ -219,6 +219,52 @@ fn an_enum_is_a_number_of_the_columns_width() {
     assert!(convert::<Level>(0, Int).unwrap_err().ends_with("the value is not one of `Low`, `High`"));
 }
 
+/// These texts are stored in users' tables, so they must never change.
+#[test]
+fn each_case_keeps_its_spelling() {
+    macro_rules! spellings {
+        ($($case:literal => $texts:expr),*) => {$({
+            #[derive(Encode)]
+            #[cql(rename_all = $case)]
+            enum Kind {
+                HTTPServer,
+                V2Beta,
+            }
+            assert_eq!([Kind::HTTPServer, Kind::V2Beta].map(|kind| convert::<&str>(kind, Text).unwrap()), $texts);
+        })*};
+    }
+    spellings! {
+        "lowercase" => ["httpserver", "v2beta"],
+        "UPPERCASE" => ["HTTPSERVER", "V2BETA"],
+        "snake_case" => ["http_server", "v2_beta"],
+        "SCREAMING_SNAKE_CASE" => ["HTTP_SERVER", "V2_BETA"],
+        "kebab-case" => ["http-server", "v2-beta"],
+        "camelCase" => ["httpServer", "v2Beta"],
+        "PascalCase" => ["HttpServer", "V2Beta"]
+    }
+}
+
+#[test]
+fn the_derives_work_inside_a_users_macro() {
+    macro_rules! entity {
+        ($($item:tt)*) => {
+            #[derive(Debug, PartialEq, FromRow, Values, Encode, Decode)]
+            $($item)*
+        };
+    }
+    entity! {
+        struct Counted {
+            id: i32,
+            #[cql(default)]
+            count: i64,
+        }
+    }
+    let fields = [("count", BigInt), ("id", Int)];
+    let counted = Counted { id: 1, count: 2 };
+    assert_eq!(read(Columns::new(fields.clone()), &counted).as_ref(), Ok(&counted));
+    assert_eq!(convert(&counted, CqlType::udt("k", "t", fields)).as_ref(), Ok(&counted));
+}
+
 /// This passes by compiling.
 mod with_the_prelude_shadowed {
     #![allow(dead_code)]

@@ -84,3 +84,22 @@ async fn structs_match_by_name_and_outlive_a_change_of_schema() {
     session.execute(&prepared, (&newer,)).await.unwrap();
     assert_eq!(select::<i32>(&session, "SELECT ship_to.floor FROM orders WHERE id = 2").await, 3);
 }
+
+/// The server reports such a type's creation in Latin-1, but describes its columns in UTF-8.
+#[tokio::test]
+async fn names_need_not_be_ascii() {
+    #[derive(Debug, PartialEq, Encode, Decode)]
+    struct Size {
+        höhe: i32,
+    }
+    #[derive(Debug, PartialEq, FromRow, Values)]
+    struct Item {
+        名前: String,
+        größe: Size,
+    }
+    let table = r#"CREATE TABLE t ("名前" text PRIMARY KEY, "größe" frozen<"größe">)"#;
+    let session = keyspace_with(&[r#"CREATE TYPE "größe" ("höhe" int)"#, table]).await;
+    let item = Item { 名前: "箱".into(), größe: Size { höhe: 3 } };
+    session.execute(r#"INSERT INTO t ("名前", "größe") VALUES (?, ?)"#, &item).await.unwrap();
+    assert_eq!(session.execute("SELECT * FROM t", ()).await.unwrap().one::<Item>().unwrap(), item);
+}

@@ -38,6 +38,7 @@ impl Captured {
     }
 
     /// Reads back what [`Values::encode`] wrote for these markers.
+    #[doc(hidden)]
     pub fn from_encoded(markers: &Columns, bytes: &[u8]) -> Result<Self, ValueError> {
         let mut reader = Reader::new(bytes);
         let mut values = Vec::with_capacity(markers.len());
@@ -68,6 +69,7 @@ impl Captured {
     /// Appends the values for a statement that is not prepared, each after its name if it has one, with no count.
     ///
     /// No column types are known, so each value takes its natural one: an `i32` is an `int`, a `Vec` is a list.
+    #[doc(hidden)]
     pub fn encode_untyped(&self, out: &mut Vec<u8>) -> Result<(), ValueError> {
         for (index, (name, held)) in self.values.iter().enumerate() {
             if self.is_named {

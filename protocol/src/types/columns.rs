@@ -13,18 +13,18 @@ use crate::{ProtocolError, Reader};
 /// assert_eq!(columns.position("name"), Some(1));
 /// assert_eq!(columns[0].cql_type(), &CqlType::Int);
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Columns(Arc<[Column]>);
 
 /// One column of a result, or one marker of a statement.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Column {
     name: String,
     cql_type: CqlType,
     table: Arc<Table>,
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 struct Table {
     keyspace: String,
     name: String,
@@ -46,6 +46,7 @@ impl Columns {
     }
 
     /// Reads `count` column specifications, after the table that they share if `global_table_spec` is set.
+    #[doc(hidden)]
     pub fn read(reader: &mut Reader<'_>, count: usize, global_table_spec: bool) -> Result<Self, ProtocolError> {
         let shared_table = global_table_spec.then(|| Table::read(reader)).transpose()?;
         // The count is not trusted: the list grows only as columns really arrive.

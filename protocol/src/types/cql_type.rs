@@ -107,6 +107,7 @@ impl CqlType {
     }
 
     /// Reads the `[option]` that describes a type.
+    #[doc(hidden)]
     pub fn read(reader: &mut Reader<'_>) -> Result<Self, ProtocolError> {
         Self::read_nested(reader, Self::MAX_DEPTH)
     }

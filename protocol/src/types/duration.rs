@@ -37,6 +37,14 @@ impl CqlDuration {
         }
     }
 
+    fn check_signs(self) -> Result<(), ValueError> {
+        let parts = self.parts();
+        if parts.iter().any(|&part| part < 0) && parts.iter().any(|&part| part > 0) {
+            return Err(ValueError::new("the months, days and nanoseconds differ in sign"));
+        }
+        Ok(())
+    }
+
     fn parts(self) -> [i64; 3] {
         [self.months.into(), self.days.into(), self.nanoseconds]
     }
@@ -76,11 +84,8 @@ impl Encode for CqlDuration {
 
     fn encode_as(&self, cql_type: &CqlType, out: &mut Vec<u8>) -> Result<Encoded, ValueError> {
         Self::check_type(cql_type)?;
-        let parts = self.parts();
-        if parts.iter().any(|&part| part < 0) && parts.iter().any(|&part| part > 0) {
-            return Err(ValueError::new("the months, days and nanoseconds differ in sign"));
-        }
-        parts.into_iter().for_each(|part| vint::write_signed(part, out));
+        self.check_signs()?;
+        self.parts().into_iter().for_each(|part| vint::write_signed(part, out));
         Ok(Encoded::Bytes)
     }
 }
@@ -95,7 +100,8 @@ impl Decode<'_> for CqlDuration {
         let mut read = || vint::read_signed(&mut reader);
         let narrow = |part: i64| i32::try_from(part).map_err(|_| ValueError::out_of_range(cql_type));
         let duration = Self { months: narrow(read()?)?, days: narrow(read()?)?, nanoseconds: read()? };
-        expect_end(&reader).map(|()| duration)
+        expect_end(&reader)?;
+        duration.check_signs().map(|()| duration)
     }
 }
 

@@ -41,7 +41,7 @@ pub trait Encode {
 }
 
 /// What [`Encode::encode_as`] wrote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Encoded {
     /// The bytes of a value, of which there may be none.
     Bytes,
@@ -52,11 +52,11 @@ pub enum Encoded {
 }
 
 /// Leaves a column as it is. Unlike null, it deletes nothing and writes no tombstone.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Unset;
 
 /// A value, or [`Unset`]. It converts from an `Option`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum MaybeUnset<T> {
     /// Leave the column as it is.
     #[default]

@@ -82,6 +82,7 @@ impl ValueError {
     }
 }
 
+#[doc(hidden)]
 impl From<ProtocolError> for ValueError {
     #[cold]
     fn from(error: ProtocolError) -> Self {

@@ -9,6 +9,24 @@ use crate::Reader;
 /// A Rust value that can be read from a whole row, and may borrow from it for `'a`.
 ///
 /// Tuples take the columns by position, and structs that derive `FromRow` by name. [`Row`] takes any row.
+/// The easiest way to implement it by hand is in terms of a tuple:
+///
+/// ```
+/// # use ringwire_protocol::types::{Cells, Columns, FromRow, ValueError};
+/// struct Area(f64);
+///
+/// impl<'a> FromRow<'a> for Area {
+///     type Plan = ();
+///
+///     fn check(columns: &Columns) -> Result<(), ValueError> {
+///         <(f64, f64)>::check(columns)
+///     }
+///
+///     fn decode(plan: &(), cells: &mut Cells<'a>) -> Result<Self, ValueError> {
+///         <(f64, f64)>::decode(plan, cells).map(|(width, height)| Area(width * height))
+///     }
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be read from a row",
     note = "read one column as `(T,)`, or derive `FromRow` for a struct"
@@ -62,6 +80,7 @@ impl<'a> Cells<'a> {
 /// assert_eq!(rows.next(), Some(Ok((1, "one"))));
 /// # Ok::<(), ringwire_protocol::types::ValueError>(())
 /// ```
+#[doc(hidden)]
 pub struct RowIter<'a, T: FromRow<'a>> {
     cells: Cells<'a>,
     left: usize,

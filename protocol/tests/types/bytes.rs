@@ -43,6 +43,7 @@ fn dates_and_durations() {
     assert_bytes(Date(-1), CqlType::Date, "7fffffff");
     assert_bytes(CqlDuration { months: 1, days: 2, nanoseconds: 128_000 }, CqlType::Duration, "02 04 c3e800");
     assert_fails(encode(CqlDuration { months: 1, days: -1, nanoseconds: 0 }, &CqlType::Duration), "differ in sign");
+    assert_fails(decode::<CqlDuration>(&hex("02 01 00"), &CqlType::Duration), "differ in sign");
     assert_fails(decode::<Duration>(&hex("000200"), &CqlType::Duration), "no fixed length");
     assert_eq!(Timestamp::try_from(UNIX_EPOCH - Duration::from_nanos(1)), Ok(Timestamp(-1)));
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use proptest::prelude::*;
 use ringwire_protocol::types::{CqlDuration, CqlType, Date, Decimal, Decode, Encode, Json, Time, Timestamp};
-use ringwire_protocol::types::{Uuid, Varint};
+use ringwire_protocol::types::{Uuid, Value, Varint};
 
 use crate::strategies::config;
 use crate::{assert_fails, decode, encode};
@@ -92,6 +92,9 @@ fn a_fixed_size_decimal_is_rescaled_but_never_rounded() {
     assert_eq!(read("-12E+3").unwrap(), "-12000");
     assert_eq!(read("0E+2000000000").unwrap(), "0");
     assert_eq!(read("100E-30").unwrap(), "0.0000000000000000000000000001");
+    assert_eq!(read(&format!("-1.5{}", "0".repeat(60))).unwrap(), "-1.5");
+    assert_eq!(read(&format!("1200.{}", "0".repeat(60))).unwrap(), "1200");
+    assert_eq!([read(&format!("1.{}1", "0".repeat(60))), read(&format!("1{}", "0".repeat(60)))], [None, None]);
     assert_eq!([read("1E-29"), read("1E+29"), read("1E+2000000000")], [None, None, None]);
 }
 
@@ -113,6 +116,72 @@ fn what_a_type_cannot_hold_is_an_error() {
     }
     assert_unreadable::<time::Duration>(CqlDuration { months: 1, days: 0, nanoseconds: 0 }, &CqlType::Duration);
     assert_fails(encode(chrono::TimeDelta::MAX, &CqlType::Duration), "out of range for duration");
+}
+
+/// The value is read back as it was written, and the server's type sees it as `expected`.
+#[track_caller]
+fn assert_kept<T>(value: T, cql_type: &CqlType, expected: &str)
+where
+    T: Encode + for<'a> Decode<'a> + PartialEq + Debug,
+{
+    let bytes = encode(&value, cql_type).unwrap();
+    let shown = match decode(&bytes, cql_type).unwrap() {
+        Value::Timestamp(instant) => instant.to_string(),
+        Value::Date(date) => date.to_string(),
+        other => other.to_string(),
+    };
+    assert_eq!((decode(&bytes, cql_type), shown.as_str()), (Ok(value), expected));
+}
+
+#[test]
+fn the_ends_of_each_range_are_kept() {
+    let date = &CqlType::Date;
+    assert_kept(chrono::NaiveDate::MIN, date, "-262143-01-01");
+    assert_kept(chrono::NaiveDate::MAX, date, "+262142-12-31");
+    assert_kept(time::Date::from_ordinal_date(-9999, 1).unwrap(), date, "-9999-01-01");
+    assert_kept(jiff::civil::Date::MIN, date, "-9999-01-01");
+    assert_kept(jiff::civil::Date::MAX, date, "9999-12-31");
+
+    let (clock, last) = (&CqlType::Time, "'23:59:59.999999999'");
+    assert_kept(chrono::NaiveTime::from_hms_nano_opt(23, 59, 59, 999_999_999).unwrap(), clock, last);
+    assert_kept(time::Time::MAX, clock, last);
+    assert_kept(jiff::civil::Time::MAX, clock, last);
+
+    let instant = &CqlType::Timestamp;
+    assert_kept(chrono::DateTime::<chrono::Utc>::MIN_UTC, instant, "-262143-01-01T00:00:00.000Z");
+    assert_kept(jiff::Timestamp::MIN, instant, &format!("{:.3}", jiff::Timestamp::MIN).replace("-00", "-"));
+    through::<chrono::DateTime<chrono::Utc>>(chrono::DateTime::<chrono::Utc>::MAX_UTC, instant);
+    through::<time::UtcDateTime>(time::UtcDateTime::MIN, instant);
+    through::<time::OffsetDateTime>(time::UtcDateTime::MAX, instant);
+    through::<jiff::Timestamp>(jiff::Timestamp::MAX, instant);
+
+    for nanoseconds in [i64::MIN, i64::MAX] {
+        let own = CqlDuration { months: 0, days: 0, nanoseconds };
+        through::<chrono::TimeDelta>(own, &CqlType::Duration);
+        through::<time::Duration>(own, &CqlType::Duration);
+        through::<jiff::SignedDuration>(own, &CqlType::Duration);
+        through::<jiff::Span>(own, &CqlType::Duration);
+    }
+
+    assert_kept(rust_decimal::Decimal::MIN, &CqlType::Decimal, "-79228162514264337593543950335");
+    for number in [0, -128, 128, -32_768] {
+        assert_kept(num_bigint::BigInt::from(number), &CqlType::Varint, &number.to_string());
+    }
+}
+
+#[test]
+fn an_instant_before_1970_is_rounded_down_too() {
+    let expected = encode(Timestamp(-1), &CqlType::Timestamp);
+    assert_eq!(encode(chrono::DateTime::from_timestamp_nanos(-1), &CqlType::Timestamp), expected);
+    assert_eq!(encode(time::OffsetDateTime::from_unix_timestamp_nanos(-1).unwrap(), &CqlType::Timestamp), expected);
+    assert_eq!(encode(jiff::Timestamp::from_nanosecond(-1).unwrap(), &CqlType::Timestamp), expected);
+}
+
+#[test]
+fn a_leap_second_stays_before_the_next_day() {
+    let leap = chrono::DateTime::from_timestamp(1_483_228_799, 1_500_000_000).unwrap();
+    assert_eq!(leap.to_value().unwrap().to_string(), "'2016-12-31T23:59:59.999Z'");
+    assert_fails(encode(leap.time(), &CqlType::Time), "leap second");
 }
 
 #[test]

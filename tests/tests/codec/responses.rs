@@ -67,6 +67,54 @@ fn an_unknown_error_keeps_its_code_and_message_whatever_follows() {
     assert_eq!(error, ServerError::new(0x7701, "from the future", ErrorDetail::None));
 }
 
+/// Cassandra 5.0.9 sends the name of `CREATE TYPE "größe"` so, as the result and as the event.
+#[test]
+fn names_that_only_describe_may_be_latin_1() {
+    let strings = |texts: &[&[u8]]| {
+        let mut body = Vec::new();
+        texts.iter().for_each(|text| body.put_string(text));
+        body
+    };
+    for name in [&b"gr\xf6\xdfe"[..], "größe".as_bytes()] {
+        let function = [strings(&[b"shop", name]), vec![0, 1], strings(&[name])].concat();
+        for (target, options, arguments) in [("TYPE", strings(&[b"shop", name]), 0), ("FUNCTION", function.clone(), 1)]
+        {
+            let body = [strings(&[b"SCHEMA_CHANGE", b"CREATED", target.as_bytes()]), options].concat();
+            let (header, body) = write(&request(5), &Reply::Raw { flags: 0, opcode: 0x0C, body });
+            let Ok((Response::Event(event), _)) = Response::read(header, &body) else { panic!("not an event") };
+            let Event::Schema(change) = *event else { panic!("not a change of schema") };
+            assert_eq!(change.name.unwrap(), "größe");
+            assert_eq!(change.argument_types, vec!["größe"; arguments]);
+        }
+        let body = [vec![0, 0, 0x14, 0], strings(&[b"it failed"]), function].concat();
+        assert_eq!(
+            server_error(5, &Reply::Raw { flags: 0, opcode: 0, body }).detail,
+            ErrorDetail::FunctionFailure {
+                keyspace: "shop".into(),
+                function: "größe".into(),
+                argument_types: vec!["größe".into()]
+            }
+        );
+    }
+}
+
+/// The specifications let any body grow at its end.
+#[test]
+fn bytes_after_a_reply_are_ignored() {
+    for (version, reply) in [4, 5].into_iter().flat_map(|version| replies().into_iter().map(move |r| (version, r))) {
+        let (header, body) = write(&request(version), &reply);
+        let longer = [&body[..], &[7; 9]].concat();
+        match (Response::read(header, &body).unwrap().0, Response::read(header, &longer).unwrap().0) {
+            (Response::Rows(plain), Response::Rows(longer)) => {
+                assert_eq!(plain.rows(None).unwrap().count, longer.rows(None).unwrap().count);
+            }
+            // On v5 a count of contentions may follow any kind of write, and only the body's length tells.
+            _ if version == 5 && matches!(reply, Reply::WriteTimeout(_)) => {}
+            (plain, longer) => assert_eq!(format!("{plain:?}"), format!("{longer:?}")),
+        }
+    }
+}
+
 #[test]
 fn events_keep_their_addresses() {
     let cases = [

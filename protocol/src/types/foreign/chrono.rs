@@ -9,7 +9,8 @@ const EPOCH: i32 = 719_163;
 
 impl<Zone: TimeZone> Encode for DateTime<Zone> {
     fn to_value(&self) -> Result<Value, ValueError> {
-        Ok(Timestamp(self.timestamp_millis()).into())
+        // A leap second counts its milliseconds from 1000. It stays in its own minute, so that order is kept.
+        Ok(Timestamp(self.timestamp() * 1000 + i64::from(self.timestamp_subsec_millis().min(999))).into())
     }
 }
 

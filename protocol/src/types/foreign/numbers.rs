@@ -25,7 +25,7 @@ mod big {
 
 #[cfg(feature = "rust_decimal")]
 mod fixed {
-    use crate::types::Decimal;
+    use crate::types::{Decimal, Varint};
 
     convert! {
         rust_decimal::Decimal as Decimal:
@@ -35,7 +35,10 @@ mod fixed {
 
     /// The same number in 96 bits and at most 28 places. Zeros at the end may be dropped, but nothing is rounded.
     fn exactly(Decimal { unscaled, scale }: Decimal) -> Option<rust_decimal::Decimal> {
-        let mut unscaled = unscaled.to_i128()?;
+        let (mut unscaled, scale) = match unscaled.to_i128() {
+            Some(small) => (small, scale),
+            None => without_final_zeros(&unscaled, scale)?,
+        };
         let mut places = if unscaled == 0 { scale.clamp(0, 28) } else { scale };
         if places < 0 {
             (unscaled, places) = (unscaled.checked_mul(10i128.checked_pow(places.unsigned_abs())?)?, 0);
@@ -44,5 +47,12 @@ mod fixed {
             (unscaled, places) = (unscaled / 10, places - 1);
         }
         rust_decimal::Decimal::try_from_i128_with_scale(unscaled, places.cast_unsigned()).ok()
+    }
+
+    fn without_final_zeros(unscaled: &Varint, scale: i32) -> Option<(i128, i32)> {
+        let digits = unscaled.digits()?;
+        let significant = digits.trim_end_matches('0');
+        let (magnitude, zeros) = (significant.parse::<i128>().ok()?, digits.len() - significant.len());
+        Some((if unscaled.is_negative() { -magnitude } else { magnitude }, scale.checked_sub(zeros.try_into().ok()?)?))
     }
 }
