@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
@@ -17,6 +18,7 @@ use super::options::Options;
 use super::settings::Settings;
 use super::table::Table;
 use super::validation::Validator;
+use crate::cluster::Node;
 use crate::{Error, ErrorKind, Result, Session};
 
 const INDEX_WAIT: Duration = Duration::from_secs(30);
@@ -91,7 +93,12 @@ impl Collection {
     }
 
     async fn store_schema(&self, schema: Option<Json>) -> Result<()> {
-        let comment = ddl::literal(&self.reload(None).await?.format.comment(schema)?);
+        let format = &self.reload(None).await?.format;
+        // With no schema to remove, a shredded table's comment is its owner's own text.
+        if format.schema() == schema.as_ref() {
+            return Ok(());
+        }
+        let comment = ddl::literal(&format.comment(schema)?);
         let table = ddl::table_name(self.keyspace(), self.name());
         ddl::change(self.session(), format!("ALTER TABLE {table} WITH comment = {comment}")).await?;
         self.reload(None).await.map(drop)
@@ -130,16 +137,18 @@ impl Collection {
         for column in &missing {
             ddl::change(self.session(), ddl::create_index(&name, column, kind)).await?;
         }
-        let table = self.reload(None).await?;
+        let (table, cluster) = (self.reload(None).await?, self.session().cluster());
         for column in &missing {
-            await_index(&table, &name, column).await?;
+            let nodes = cluster.nodes().iter().filter(|node| node.is_up());
+            try_join_all(nodes.map(|node| await_index(&table, &name, column, node))).await?;
         }
         Ok(())
     }
 }
 
-/// Nodes refuse to use a new index until they have built it, even on an empty table.
-async fn await_index(table: &Table, name: &str, column: &str) -> Result<()> {
+/// Nodes refuse to use a new index until they have built it, even on an empty table, and each coordinator hears of
+/// that in its own time.
+async fn await_index(table: &Table, name: &str, column: &str, coordinator: &Node) -> Result<()> {
     let restriction = match table.description.columns.get(column).map(|column| column.cql_type.as_str()) {
         Some("text") => "= 'a'",
         Some("boolean") => "= true",
@@ -149,7 +158,7 @@ async fn await_index(table: &Table, name: &str, column: &str) -> Result<()> {
     let (query, give_up) =
         (format!("SELECT key FROM {name} WHERE {column} {restriction} LIMIT 1"), Instant::now() + INDEX_WAIT);
     loop {
-        match Options::default().apply(table.session.execute(&query, ())).unprepared().await {
+        match Options::default().apply(table.session.execute(&query, ())).unprepared().node(coordinator).await {
             Err(error) if matches!(error.kind(), ErrorKind::ReadFailure | ErrorKind::Server) => {
                 if Instant::now() > give_up {
                     return Err(error.context(format_args!("the new index on {name} is not ready")));

@@ -2,17 +2,22 @@
 
 use super::description::{IndexKind, is_name};
 use super::errors::{input, quoted};
+use crate::cluster::Node;
 use crate::cql::quote_identifier;
 use crate::{Error, ErrorKind, Result, Session, Value};
 
 /// The longest name that every version of Cassandra allows.
 const MAX_NAME: usize = 48;
 
-/// Two nodes that each create one table give it different ids. So every client sends DDL to the same node.
+/// Two nodes that each create one table give it different ids. So every client sends DDL to this one.
+pub(super) fn agreed_node(session: &Session) -> Option<Node> {
+    session.cluster().nodes().iter().filter(|node| node.is_up()).min_by_key(|node| node.host_id()).cloned()
+}
+
 pub(super) async fn change(session: &Session, statement: String) -> Result<()> {
     let mut request = session.execute(statement, ()).unprepared();
-    if let Some(node) = session.cluster().nodes().iter().filter(|node| node.is_up()).min_by_key(|node| node.host_id()) {
-        request = request.node(node);
+    if let Some(node) = agreed_node(session) {
+        request = request.node(&node);
     }
     request.await.map(drop)
 }

@@ -1,8 +1,12 @@
 //! What Cassandra's schema tables say of a table.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use super::ddl;
 use crate::{Consistency, Result, Rows, Session, Uuid};
+
+const AGREED_NODE_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Description {
@@ -90,10 +94,19 @@ async fn load(session: &Session, keyspace: &str, name: Option<&str>) -> Result<B
     Ok(found)
 }
 
+/// Asks the node that takes the changes, while it answers. Another may not have the change that prompted this read,
+/// and a new JSON Schema would then go unseen until the next.
 async fn select(session: &Session, columns: &str, from: &str, keyspace: &str, table: Option<&str>) -> Result<Rows> {
     let and_table = if table.is_some() { " AND table_name = ?" } else { "" };
     let text = format!("SELECT table_name, {columns} FROM system_schema.{from} WHERE keyspace_name = ?{and_table}");
-    session.execute(text, [keyspace].into_iter().chain(table).collect::<Vec<_>>()).consistency(Consistency::One).await
+    let values: Vec<_> = [keyspace].into_iter().chain(table).collect();
+    let request = || session.execute(&text, values.clone()).consistency(Consistency::One);
+    if let Some(node) = ddl::agreed_node(session)
+        && let Ok(rows) = request().node(&node).deadline(AGREED_NODE_WAIT).await
+    {
+        return Ok(rows);
+    }
+    request().await
 }
 
 fn index(kind: &str, options: &BTreeMap<String, String>) -> Option<(String, IndexKind)> {

@@ -72,7 +72,7 @@ impl<T> GetMany<T> {
         Self { collection, ids, projection, concurrency: DEFAULT_CONCURRENCY, options, output: PhantomData }
     }
 
-    /// Keeps only these paths of each document, and what lies below them. None means everything.
+    /// Keeps only these paths of each document, and what lies below them. No paths means everything.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }

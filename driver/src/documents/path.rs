@@ -32,10 +32,22 @@ pub enum Segment {
     Index(u32),
 }
 
-/// A [`Path`], or text to parse as one.
-pub trait IntoPath {
+/// A [`Path`], or text to parse as one. It is sealed, since it holds every path to the limits.
+pub trait IntoPath: sealed::Sealed {
     /// Makes the path, or says what is wrong with the text.
     fn into_path(self) -> Result<Path>;
+}
+
+pub(super) mod sealed {
+    use super::{Path, Pattern};
+
+    pub trait Sealed {}
+
+    impl<T: AsRef<str>> Sealed for T {}
+    impl Sealed for Path {}
+    impl Sealed for &Path {}
+    impl Sealed for Pattern {}
+    impl Sealed for &Pattern {}
 }
 
 impl Path {
@@ -223,5 +235,14 @@ mod tests {
         assert!((0..=MAX_DEPTH as u32).map(Segment::Index).collect::<Path>().into_path().is_err());
         assert!(Path::parse(&["a"; MAX_DEPTH].join(".")).is_ok());
         assert!(Path::parse(&["a"; MAX_DEPTH + 1].join(".")).is_err());
+    }
+
+    #[test]
+    fn text_meets_the_limit_on_keys_however_it_is_escaped() {
+        let longest = Path::root().key(".".repeat(MAX_KEY_BYTES - 1)).index(MAX_INDEX).key("k");
+        assert_eq!(Path::parse(&longest.to_string()).unwrap(), longest);
+        for text in [format!("{longest}k"), "[0],".repeat(1 << 20)] {
+            assert_eq!(Path::parse(&text).unwrap_err().kind(), ErrorKind::TooLarge);
+        }
     }
 }

@@ -4,10 +4,13 @@ use std::fmt::{self, Write};
 use std::iter::Peekable;
 use std::str::{Chars, FromStr};
 
-use super::errors::{input, quoted};
+use super::errors::quoted;
 use super::limits::{MAX_DEPTH, MAX_INDEX, MAX_KEY_BYTES, MAX_PROBES};
-use super::path::{IntoPath, Path, Segment};
-use crate::{Error, Result};
+use super::path::{IntoPath, Path, Segment, sealed};
+use crate::{Error, ErrorKind, Result};
+
+/// Room for the longest path with every byte of its keys escaped.
+const MAX_TEXT_BYTES: usize = 3 * MAX_KEY_BYTES;
 
 /// A [`Path`] that may name several places, for filters and projections.
 ///
@@ -19,8 +22,8 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(Vec<Step>);
 
-/// A [`Pattern`], a [`Path`], or text to parse as a pattern.
-pub trait IntoPattern {
+/// A [`Pattern`], a [`Path`], or text to parse as a pattern. It is sealed.
+pub trait IntoPattern: sealed::Sealed {
     /// Makes the pattern, or says what is wrong with the text.
     fn into_pattern(self) -> Result<Pattern>;
 }
@@ -35,7 +38,15 @@ pub(super) enum Step {
 impl Pattern {
     /// Parses text such as `items[*].price` or `billing,shipping.city`.
     pub fn parse(text: &str) -> Result<Self> {
-        parse_steps(text).map(Self).map_err(|cause| input(format!("bad path {}: {cause}", quoted(text))))
+        let bad = |kind, cause| Error::new(kind, format!("bad path {}: {cause}", quoted(text)));
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(bad(ErrorKind::TooLarge, format!("longer than {MAX_TEXT_BYTES} bytes")));
+        }
+        let steps = parse_steps(text).map_err(|cause| bad(ErrorKind::Input, cause))?;
+        if steps.iter().map(Step::key_bytes).sum::<usize>() > MAX_KEY_BYTES {
+            return Err(bad(ErrorKind::TooLarge, format!("its keys are past the limit of {MAX_KEY_BYTES} bytes")));
+        }
+        Ok(Self(steps))
     }
 
     /// The last step alone: `price` for `items[*].price`.
@@ -87,6 +98,13 @@ impl Step {
         }
     }
 
+    fn key_bytes(&self) -> usize {
+        match self {
+            Self::Any | Self::AnyIndex => 0,
+            Self::OneOf(choices) => choices.iter().filter_map(Segment::as_key).map(str::len).sum(),
+        }
+    }
+
     pub(super) fn matches_key(&self, key: &str) -> bool {
         match self {
             Self::Any => true,
@@ -104,9 +122,6 @@ impl Step {
 }
 
 fn parse_steps(text: &str) -> Result<Vec<Step>, String> {
-    if text.len() > MAX_KEY_BYTES {
-        return Err(format!("longer than {MAX_KEY_BYTES} bytes"));
-    }
     let mut steps = Vec::new();
     let mut chars = text.chars().peekable();
     while !text.is_empty() {

@@ -39,7 +39,7 @@ fn prune(node: &mut Node<'_>, patterns: &[&[Step]]) -> bool {
             !members.is_empty()
         }
         Node::Array(elements) => {
-            elements.retain(|&index, element| prune(element, &below(&|step| step.matches_index(index))));
+            elements.retain(|index, element| prune(element, &below(&|step| step.matches_index(index))));
             !elements.is_empty()
         }
         _ => false,

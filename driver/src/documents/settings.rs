@@ -55,7 +55,7 @@ impl Settings {
 
     /// Indexes nothing but the declared [ranges](Self::range), which makes writes several times cheaper.
     pub fn without_search(self) -> Self {
-        self.search_only([Path::root(); 0])
+        self.search_only(Vec::<Path>::new())
     }
 
     /// Indexes only these paths and what lies below them. Array indexes in them are ignored. Packed only.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::errors::{error_at, input, input_at, quoted};
 use super::json::{self, Node};
+use super::layout::{check_batch_bytes, check_statement_count};
 use super::limits::MAX_WRITE_BYTES;
 use super::path::{IntoPath, Path, Segment, check_limits};
 use crate::{ErrorKind, Result};
@@ -103,7 +104,10 @@ fn add_members<'a>(edits: &mut Vec<Edit<'a>>, parent: &[Segment], patch: Node<'a
         Node::Object(members) => members,
         other => return Err(input_at(parent, format!("a patch must be an object, not {}", other.describe()))),
     };
-    super::layout::check_statement_count(edits.len() + members.len(), parent)?;
+    check_statement_count(edits.len() + members.len(), parent)?;
+    // Each member gets a copy of the path. Either layout sends it twice, with at least three bytes around each segment.
+    let parent_bytes: usize = parent.iter().map(|segment| 3 + segment.as_key().map_or(0, str::len)).sum();
+    check_batch_bytes((2 * parent_bytes).saturating_mul(members.len()), parent)?;
     for (key, member) in members {
         let path = [parent, &[Segment::Key(key.into_owned())]].concat();
         check_limits(&path)?;
@@ -163,5 +167,11 @@ mod tests {
             let error = update.edits().unwrap_err();
             assert!(error.kind() == ErrorKind::Input && error.message().contains(cause), "{error}");
         }
+    }
+
+    #[test]
+    fn a_long_path_is_not_copied_for_a_patch_that_cannot_fit() {
+        let members: serde_json::Value = (0..2_000).map(|n| (n.to_string(), n)).collect();
+        assert_eq!(Update::new().patch("k".repeat(8_000), &members).edits().unwrap_err().kind(), ErrorKind::TooLarge);
     }
 }

@@ -81,6 +81,11 @@ async fn a_damaged_document_is_an_error_of_its_own() {
     store.run("INSERT INTO $.damaged (key, path, body) VALUES ('bad', 0x00, 0x0102)").await;
     assert_fails(collection.get::<Json>("bad").await, Corrupt, "the document `bad`");
 
+    store
+        .run(&format!("INSERT INTO $.damaged (key, path, body) VALUES ('bad', 0x00, 0x{}537b)", "00".repeat(18)))
+        .await;
+    assert_fails(collection.get::<Json>("bad").await, Corrupt, "invalid JSON");
+
     let results: Vec<_> = futures::StreamExt::collect(collection.find::<u8>(Filter::all()).stream()).await;
     let (good, mut bad): (Vec<_>, Vec<_>) = results.into_iter().partition(Result::is_ok);
     assert_eq!((good.len(), bad.len()), (20, 1));

@@ -43,3 +43,14 @@ async fn a_bad_one_is_refused_and_nothing_is_fetched() {
     assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
     assert_eq!(collection.schema().await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn removing_none_leaves_a_tables_own_comment() {
+    let store = Store::new().await;
+    let collection = store.stargate_table("commented", 1, "boolean").await;
+    store.run("ALTER TABLE $.commented WITH comment = 'Ours'").await;
+    collection.remove_schema().await.unwrap();
+    let select = "SELECT comment FROM system_schema.tables WHERE keyspace_name = ? AND table_name = 'commented'";
+    let rows = store.session.execute(select, (collection.keyspace(),)).await.unwrap();
+    assert_eq!(rows.one::<(&str,)>().unwrap().0, "Ours");
+}

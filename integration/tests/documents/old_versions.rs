@@ -19,7 +19,7 @@ async fn cassandra_3_11() {
 
 async fn core(version: &str) {
     let node = LocalCluster::builder().version(version).start().unwrap();
-    let store = Store::at(Session::builder().url(&node.url())).await;
+    let store = Store::at(Session::builder().url(node.url())).await;
     operations::typed_values(&store).await;
     for layout in LAYOUTS {
         histories::in_order(&store.shared(layout).await, 0..20).await;

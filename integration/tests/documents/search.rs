@@ -68,6 +68,9 @@ async fn shredded_uses_its_indexes_and_stays_complete_past_their_limits() {
     {
         assert_eq!(ids(&orders, filter).await, ["zero"]);
     }
+    for filter in [field("n").gt(json("1e999")), field("n").lt(json("-1e999")), field("n").eq(json("1e-999"))] {
+        assert!(ids(&orders, filter).await.is_empty());
+    }
 }
 
 #[tokio::test]
@@ -90,7 +93,7 @@ async fn a_scan_pages_through_documents_of_many_rows() {
 
 #[tokio::test]
 async fn a_scan_of_large_documents_keeps_its_pages_small() {
-    let store = Store::at(Session::builder().url(&node().url()).max_reply_bytes(3 << 20)).await;
+    let store = Store::at(Session::builder().url(node().url()).max_reply_bytes(3 << 20)).await;
     let collection = store.create("bulky", Settings::packed().without_search()).await;
     let bulk = "x".repeat(300_000);
     assert!(collection.insert_many([&bulk; 30]).await.iter().all(|outcome| outcome.result.is_ok()));

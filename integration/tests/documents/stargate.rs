@@ -81,7 +81,7 @@ async fn a_read_of_more_rows_than_a_page_sees_one_version() {
     let collection = store.stargate_table("paged", 1, "boolean").await;
     collection.put("long", &[0].repeat(300)).await.unwrap();
     let small_pages =
-        Store::at(ringwire::Session::builder().url(&ringwire_integration::node().url()).page_size(10)).await;
+        Store::at(ringwire::Session::builder().url(ringwire_integration::node().url()).page_size(10)).await;
     let reading = Collection::open(&small_pages.session, &KEYSPACE, "paged").await.unwrap();
     for version in 1..20 {
         let (written, read) = tokio::join!(

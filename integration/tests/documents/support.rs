@@ -17,7 +17,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) async fn new() -> Self {
-        Self::at(Session::builder().url(&node().url())).await
+        Self::at(Session::builder().url(node().url())).await
     }
 
     pub(crate) async fn at(builder: SessionBuilder) -> Self {

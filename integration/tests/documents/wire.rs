@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ringwire::documents::{Json, Layout, Update};
+use ringwire::documents::{Filter, Json, Layout, Settings, Update};
 use ringwire::{ErrorKind, Session};
 use ringwire_tests::{FaultProxy, Forwarding, Opcode};
 use serde_json::json;
@@ -13,10 +13,7 @@ async fn behind_a_proxy() -> (FaultProxy, Store) {
     let node_address = Store::new().await.session.cluster().nodes()[0].address();
     let proxy = FaultProxy::start(node_address).await.unwrap();
     let address = proxy.address();
-    (
-        proxy,
-        Store::at(Session::builder().contact_point(&address.to_string()).address_translator(move |_| address)).await,
-    )
+    (proxy, Store::at(Session::builder().contact_point(address.to_string()).address_translator(move |_| address)).await)
 }
 
 #[tokio::test]
@@ -59,4 +56,18 @@ async fn a_deadline_ends_the_wait() {
     };
     let (write, read) = tokio::time::timeout(Duration::from_secs(60), requests).await.unwrap();
     assert_eq!([write.unwrap_err().kind(), read.unwrap_err().kind()], [ErrorKind::Timeout; 2]);
+}
+
+#[tokio::test]
+async fn a_scan_holds_few_documents_that_outgrow_their_rows() {
+    let (proxy, store) = behind_a_proxy().await;
+    let collection = store.create("sparse", Settings::packed().without_search()).await;
+    for id in 0..12 {
+        collection.set(&id.to_string(), "[500000]", &true).await.unwrap();
+    }
+    // Only the first of each of the three or four pages is kept. The others are read again in their turn.
+    proxy.clear_counts();
+    let found = collection.find::<Json>(Filter::all()).await.unwrap();
+    assert!(found.len() == 12 && found.iter().all(|(_, json)| json.as_str().len() == 2_500_006));
+    assert!(proxy.requests(Opcode::Execute) >= 12);
 }

@@ -1,6 +1,7 @@
 //! A checked filter, and what it means.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use crate::documents::json::{Decimal, Node};
 use crate::documents::path::Segment;
@@ -24,8 +25,8 @@ pub(in crate::documents) struct Condition {
 
 #[derive(Clone, Debug)]
 pub(in crate::documents) enum Test {
-    In(Vec<Scalar>),
-    NotIn(Vec<Scalar>),
+    In(BTreeSet<Scalar>),
+    NotIn(BTreeSet<Scalar>),
     Compare(Comparison, Scalar),
     Exists(bool),
 }
@@ -38,7 +39,8 @@ pub(in crate::documents) enum Comparison {
     AtLeast,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// The derived order is only for sets. A filter's is [`compare`](Self::compare).
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::documents) enum Scalar {
     Null,
     Bool(bool),
@@ -170,13 +172,12 @@ fn any_value(node: &Node<'_>, steps: &[Step], accepts: &mut impl FnMut(&Node<'_>
     match (node, step) {
         (Node::Object(members), Step::Any) => members.values().any(descend),
         (Node::Array(elements), Step::Any | Step::AnyIndex) => {
-            let has_gap = Node::shown_length(elements) as usize > elements.len();
-            elements.values().chain(has_gap.then_some(&Node::Null)).any(descend)
+            elements.values().chain(elements.has_gap().then_some(&Node::Null)).any(descend)
         }
         (_, Step::OneOf(choices)) => choices.iter().any(|choice| match (node, choice) {
             (Node::Object(members), Segment::Key(key)) => members.get(key.as_str()).is_some_and(&mut descend),
-            (Node::Array(elements), Segment::Index(index)) if *index < Node::shown_length(elements) => {
-                descend(elements.get(index).unwrap_or(&Node::Null))
+            (Node::Array(elements), Segment::Index(index)) if *index < elements.shown_length() => {
+                descend(elements.get(*index).unwrap_or(&Node::Null))
             }
             _ => false,
         }),

@@ -4,6 +4,7 @@ mod expression;
 mod parse;
 
 use std::ops::Not;
+use std::str::FromStr;
 
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use super::errors::input;
 use super::json::{self, Node};
 use super::limits::MAX_DEPTH;
 use super::pattern::{IntoPattern, Pattern};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Starts a condition on the values at a path, which may hold the globs of a [`Pattern`].
 pub fn field(path: impl IntoPattern) -> Field {
@@ -95,6 +96,14 @@ impl Filter {
             filter if filter.depth <= MAX_DEPTH => filter,
             _ => Self::new(Err(input(format!("nested deeper than {MAX_DEPTH} levels")))),
         }
+    }
+}
+
+impl FromStr for Filter {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text)
     }
 }
 
@@ -243,5 +252,18 @@ mod tests {
         assert!(matches((0..2_000).rev().map(|n| field("n").eq(n)).reduce(Filter::or).unwrap()));
         let deep = (0..2_000).fold(Filter::all(), |filter, n| filter.and(field("n").eq(n)).or(field("s").eq(n)));
         assert!(deep.into_expression().unwrap_err().to_string().contains("deeper"));
+    }
+
+    #[test]
+    fn a_long_list_meets_a_long_array_quickly() {
+        let text = serde_json::to_string(&(0..50_000).collect::<Vec<_>>()).unwrap();
+        let filter = field("[*]").is_in(50_000..100_000).into_expression().unwrap();
+        assert!(!filter.matches(&Node::parse(&text, &[]).unwrap()));
+    }
+
+    #[test]
+    fn text_may_come_from_a_file_up_to_the_limit() {
+        assert!(matches("\u{feff}{\"n\": {\"$eq\": 1}}\r\n".parse().unwrap()));
+        assert_eq!(Filter::parse(&" ".repeat(2 << 20)).unwrap_err().kind(), crate::ErrorKind::TooLarge);
     }
 }

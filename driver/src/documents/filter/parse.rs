@@ -2,16 +2,17 @@
 
 use super::expression::{Comparison, Condition, Expression, Scalar, Test};
 use crate::documents::errors::{input, quoted};
-use crate::documents::json::Node;
+use crate::documents::json::{Node, without_bom};
 use crate::documents::limits::MAX_FILTER_BYTES;
 use crate::documents::pattern::Pattern;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(super) fn parse(text: &str) -> Result<Expression> {
     if text.len() > MAX_FILTER_BYTES {
-        return Err(input(format!("{} bytes are past the limit of {MAX_FILTER_BYTES}", text.len())));
+        let message = format!("{} bytes are past the limit of {MAX_FILTER_BYTES}", text.len());
+        return Err(Error::new(ErrorKind::TooLarge, message));
     }
-    siblings(&Node::parse(text, &[])?)
+    siblings(&Node::parse(without_bom(text), &[])?)
 }
 
 /// Checks an operand against its operator, for the typed builder too.
@@ -29,8 +30,8 @@ pub(super) fn test_of(pattern: &Pattern, operator: &str, operand: &Node<'_>) -> 
         .ok_or_else(|| wrong("a non-empty array of scalars"))
     };
     Ok(match (operator, operand) {
-        ("$eq", _) => Test::In(vec![one()?]),
-        ("$ne", _) => Test::NotIn(vec![one()?]),
+        ("$eq", _) => Test::In([one()?].into()),
+        ("$ne", _) => Test::NotIn([one()?].into()),
         ("$lt", _) => Test::Compare(Comparison::Less, one()?),
         ("$lte", _) => Test::Compare(Comparison::AtMost, one()?),
         ("$gt", _) => Test::Compare(Comparison::Greater, one()?),

@@ -3,22 +3,24 @@
 //! `serde_json::Value` rounds numbers and sorts keys, unless features are on that would change the application's own
 //! JSON too. So documents are held in a tree of their own, and serde meets them only as text.
 
+mod elements;
 mod finite;
 mod number;
 mod parse;
 mod print;
 mod tree;
 
-use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
+use std::{fmt, io};
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub(super) use self::number::Decimal;
 pub(super) use self::tree::{Container, Node};
-use super::errors::{error_at, input, input_at};
+use super::errors::{corrupt, error_at, input, input_at};
 use super::limits::MAX_WRITE_BYTES;
 use super::path::{IntoPath, Segment};
 use crate::{Error, ErrorKind, Result};
@@ -38,9 +40,9 @@ use crate::{Error, ErrorKind, Result};
 pub struct Json(Box<RawValue>);
 
 impl Json {
-    /// Checks `text` and drops its white space. An error names the path, the line and the column.
+    /// Checks `text` and drops its white space and any byte order mark. An error names the path, the line and the column.
     pub fn parse(text: &str) -> Result<Self> {
-        Self::from_node(&Node::parse(text, &[])?)
+        Self::from_node(&Node::parse(without_bom(text), &[])?)
     }
 
     /// The text.
@@ -71,21 +73,55 @@ impl Json {
 /// Serializes a value that is to be stored at `path`.
 pub(super) fn encode(value: &(impl Serialize + ?Sized), path: &[Segment]) -> Result<String> {
     let not_json = |cause| input_at(path, format!("the value is not JSON: {cause}"));
-    let text = serde_json::to_string(value).map_err(not_json)?;
+    let mut out = Capped(Vec::with_capacity(128));
+    serde_json::to_writer(&mut out, value).map_err(|cause| {
+        if !cause.is_io() {
+            return not_json(cause);
+        }
+        let cause = format!("the JSON is past the limit of {MAX_WRITE_BYTES} bytes for one write");
+        error_at(ErrorKind::TooLarge, path, cause)
+    })?;
+    let text = String::from_utf8(out.0).map_err(input)?;
     if text.contains("null") {
         finite::check(value).map_err(not_json)?;
-    }
-    if text.len() > MAX_WRITE_BYTES {
-        let cause = format!("{} bytes of JSON are past the limit of {MAX_WRITE_BYTES} for one write", text.len());
-        return Err(error_at(ErrorKind::TooLarge, path, cause));
     }
     Ok(text)
 }
 
 pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|cause| {
-        Error::new(ErrorKind::Value, format!("the JSON does not fit {}: {cause}", std::any::type_name::<T>()))
+    // A document of one row arrives here unchecked.
+    serde_json::from_str(text).map_err(|cause| match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) => Error::new(ErrorKind::Value, format!("the JSON does not fit {}: {cause}", std::any::type_name::<T>())),
+        Err(cause) => corrupt(format_args!("invalid JSON: {cause}")),
     })
+}
+
+/// Some editors start a file with a byte order mark.
+pub(super) fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Stops a serializer at the limit of one write, however much more it has.
+struct Capped(Vec<u8>);
+
+impl io::Write for Capped {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.0.len() + bytes.len() > MAX_WRITE_BYTES {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn map_keys<'a>(
@@ -95,8 +131,8 @@ fn map_keys<'a>(
 ) -> Result<Node<'a>> {
     match node {
         Node::Array(mut elements) => {
-            for (index, element) in &mut elements {
-                path.push(Segment::Index(*index));
+            for (index, element) in elements.iter_mut() {
+                path.push(Segment::Index(index));
                 *element = map_keys(std::mem::take(element), path, rename)?;
                 path.pop();
             }
@@ -125,6 +161,12 @@ impl PartialEq for Json {
 }
 
 impl Eq for Json {}
+
+impl Hash for Json {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_str().hash(state);
+    }
+}
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -200,5 +242,27 @@ mod tests {
         let lower = |text: &str| Json::parse(text).unwrap().map_keys(|key| Ok(key.to_lowercase()));
         assert_eq!(lower(r#"{"B":[{"A":1.50}],"A":"X"}"#).unwrap().as_str(), r#"{"b":[{"a":1.50}],"a":"X"}"#);
         assert_eq!(lower(r#"[{"A":1,"a":2}]"#).unwrap_err().message(), "at `[0].a`: the key is repeated");
+    }
+
+    #[test]
+    fn an_endless_value_is_refused_at_the_limit() {
+        struct Endless;
+        impl Serialize for Endless {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_seq(std::iter::repeat(&Json::parse(&"1".repeat(1 << 16)).unwrap()))
+            }
+        }
+        assert_eq!(encode(&Endless, &[]).unwrap_err().kind(), ErrorKind::TooLarge);
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_dropped() {
+        assert_eq!(Json::parse("\u{feff}[\"\u{feff}\"]\r\n").unwrap().as_str(), "[\"\u{feff}\"]");
+    }
+
+    #[test]
+    fn stored_text_that_is_no_json_is_corrupt() {
+        assert_eq!(decode::<Json>("{\"a\":").unwrap_err().kind(), ErrorKind::Corrupt);
+        assert_eq!(decode::<f64>("1e999").unwrap_err().kind(), ErrorKind::Value);
     }
 }

@@ -1,10 +1,10 @@
 //! From text to a tree. serde_json would round the numbers, and does not say at which path it failed.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+use super::elements::Elements;
 use super::tree::Node;
 use crate::Result;
 use crate::documents::errors::input_at;
@@ -102,17 +102,18 @@ impl<'a> Parser<'a> {
     }
 
     fn array(&mut self, depth: usize) -> Result<Node<'a>, Fault> {
-        let mut elements = Vec::new();
+        let mut elements = Elements::default();
         let mut has_more = self.open("]");
         while has_more {
-            let index = elements.len() as u32;
+            let index = elements.shown_length();
             if index > MAX_INDEX {
                 return Err(Fault::new(format!("an array index is past {MAX_INDEX}")));
             }
-            elements.push((index, self.value(depth + 1).map_err(|fault| fault.under(Segment::Index(index)))?));
+            *elements.reach(index) = self.value(depth + 1).map_err(|fault| fault.under(Segment::Index(index)))?;
             has_more = self.separator("]")?;
         }
-        Ok(Node::Array(BTreeMap::from_iter(elements)))
+        elements.shrink_to_fit();
+        Ok(Node::Array(elements))
     }
 
     /// Steps into a container, and tells whether it holds anything.

@@ -22,7 +22,7 @@ impl Node<'_> {
             Self::Array(elements) => {
                 out.push(b'[');
                 let mut next = 0;
-                for (&index, element) in elements {
+                for (index, element) in elements.iter() {
                     if next > 0 {
                         out.push(b',');
                     }
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn gaps_show_as_null_except_at_the_end() {
         let mut node = Node::parse("[0,1,2,3,4]", &[]).unwrap();
-        [0, 2, 4].iter().for_each(|&index| node.remove(&[Index(index)]));
+        [0, 2, 4].iter().for_each(|&index| node.vacate(&[Index(index)]));
         assert_eq!(node.to_text().unwrap(), "[null,1,null,3]");
     }
 

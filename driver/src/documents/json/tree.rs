@@ -1,10 +1,10 @@
 //! A document in memory, and the changes that both layouts fold into one.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+use super::elements::Elements;
 use crate::documents::path::Segment;
 
 /// A JSON value that borrows from its text where it can.
@@ -16,8 +16,7 @@ pub(in crate::documents) enum Node<'a> {
     /// As it was spelled.
     Number(Cow<'a, str>),
     String(Cow<'a, str>),
-    /// Sparse: a gap shows as null, and a gap at the end does not show.
-    Array(BTreeMap<u32, Node<'a>>),
+    Array(Elements<'a>),
     Object(IndexMap<Cow<'a, str>, Node<'a>>),
 }
 
@@ -36,10 +35,13 @@ impl Container {
     pub(in crate::documents) fn empty<'a>(self) -> Node<'a> {
         match self {
             Self::Object => Node::Object(IndexMap::new()),
-            Self::Array => Node::Array(BTreeMap::new()),
+            Self::Array => Node::Array(Elements::default()),
         }
     }
 }
+
+/// Holds the place of a removed member until the sweep. No number is spelled like this.
+const VACANT: Node<'static> = Node::Number(Cow::Borrowed(""));
 
 impl<'a> Node<'a> {
     pub(in crate::documents) fn container(&self) -> Option<Container> {
@@ -65,7 +67,7 @@ impl<'a> Node<'a> {
     pub(in crate::documents) fn at(&self, path: &[Segment]) -> Option<&Self> {
         path.iter().try_fold(self, |node, segment| match (node, segment) {
             (Self::Object(members), Segment::Key(key)) => members.get(key.as_str()),
-            (Self::Array(elements), Segment::Index(index)) => elements.get(index),
+            (Self::Array(elements), Segment::Index(index)) => elements.get(*index),
             _ => None,
         })
     }
@@ -73,7 +75,7 @@ impl<'a> Node<'a> {
     pub(in crate::documents) fn at_mut(&mut self, path: &[Segment]) -> Option<&mut Self> {
         path.iter().try_fold(self, |node, segment| match (node, segment) {
             (Self::Object(members), Segment::Key(key)) => members.get_mut(key.as_str()),
-            (Self::Array(elements), Segment::Index(index)) => elements.get_mut(index),
+            (Self::Array(elements), Segment::Index(index)) => elements.get_mut(*index),
             _ => None,
         })
     }
@@ -84,7 +86,7 @@ impl<'a> Node<'a> {
             node.become_a(Container::holding(segment));
             match (node, segment) {
                 (Self::Object(members), Segment::Key(key)) => members.entry(key.clone().into()).or_default(),
-                (Self::Array(elements), Segment::Index(index)) => elements.entry(*index).or_default(),
+                (Self::Array(elements), Segment::Index(index)) => elements.reach(*index),
                 _ => unreachable!("the node has just been given the segment's kind"),
             }
         })
@@ -98,17 +100,30 @@ impl<'a> Node<'a> {
     }
 
     /// Removes what lies at a path below the root. Later elements of an array keep their indexes.
-    pub(in crate::documents) fn remove(&mut self, path: &[Segment]) {
+    ///
+    /// Closing up an object each time would make many removals quadratic, so [`sweep`](Self::sweep) must follow.
+    pub(in crate::documents) fn vacate(&mut self, path: &[Segment]) {
         let Some((last, parent)) = path.split_last() else { return };
         match (self.at_mut(parent), last) {
-            (Some(Self::Object(members)), Segment::Key(key)) => drop(members.shift_remove(key.as_str())),
-            (Some(Self::Array(elements)), Segment::Index(index)) => drop(elements.remove(index)),
+            (Some(Self::Array(elements)), Segment::Index(index)) => elements.remove(*index),
+            (Some(Self::Object(members)), Segment::Key(key)) => {
+                if let Some(member) = members.get_mut(key.as_str()) {
+                    *member = VACANT;
+                }
+            }
             _ => {}
         }
     }
 
-    /// The length that an array shows, gaps included.
-    pub(in crate::documents) fn shown_length(elements: &BTreeMap<u32, Self>) -> u32 {
-        elements.last_key_value().map_or(0, |(index, _)| index + 1)
+    /// Drops the members that were vacated, and not written again since.
+    pub(in crate::documents) fn sweep(&mut self) {
+        match self {
+            Self::Object(members) => {
+                members.retain(|_, member| *member != VACANT);
+                members.values_mut().for_each(Self::sweep);
+            }
+            Self::Array(elements) => elements.iter_mut().for_each(|(_, element)| element.sweep()),
+            _ => {}
+        }
     }
 }

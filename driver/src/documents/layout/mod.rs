@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use self::packed::Packed;
 use self::shredded::Shredded;
-pub(super) use self::statement::{Statement, Step, Steps, check_statement_count};
+pub(super) use self::statement::{Statement, Step, Steps, check_batch_bytes, check_statement_count};
 use super::description::{Description, IndexKind};
 use super::errors::{corrupt, input};
 use super::filter::Scalar;

@@ -55,10 +55,7 @@ impl<'a> Steps<'a> {
         const HEADER_BYTES: usize = 21;
         check_statement_count(self.steps.len() + 1, path)?;
         self.bytes += HEADER_BYTES + step.values.iter().map(wire_size).sum::<usize>();
-        if self.bytes > MAX_BATCH_BYTES {
-            let cause = format!("the rows of the write are past the limit of {MAX_BATCH_BYTES} bytes for one batch");
-            return Err(error_at(ErrorKind::TooLarge, path, cause));
-        }
+        check_batch_bytes(self.bytes, path)?;
         self.steps.push(step);
         Ok(())
     }
@@ -80,6 +77,14 @@ pub(in crate::documents) fn check_statement_count(count: usize, path: &[Segment]
     let cause = format!(
         "the write is past the limit of {MAX_STATEMENTS} statements in one batch; in the packed layout, a value of any size takes two"
     );
+    Err(error_at(ErrorKind::TooLarge, path, cause))
+}
+
+pub(in crate::documents) fn check_batch_bytes(bytes: usize, path: &[Segment]) -> Result<()> {
+    if bytes <= MAX_BATCH_BYTES {
+        return Ok(());
+    }
+    let cause = format!("the rows of the write are past the limit of {MAX_BATCH_BYTES} bytes for one batch");
     Err(error_at(ErrorKind::TooLarge, path, cause))
 }
 

@@ -142,13 +142,17 @@ impl Source {
         {
             last.stored = None;
         }
+        // Gaps in arrays can make texts far larger than their rows. Those past this room are read when their turn comes.
+        let mut room = bytes + SCAN_PAGE_BYTES;
         for document in documents {
             let Some(position) = self.advance_to(document.id) else { continue };
-            match document.stored.map(|stored| query.check(stored)) {
+            match document.stored.filter(|_| room > 0).map(|stored| query.check(stored)) {
                 Some(Ok(None)) => {}
                 // After an error it is read by its id too, which reports the error in its place.
                 checked => {
-                    self.waiting.push_back(Candidate { position, checked: checked.and_then(Result::ok).flatten() })
+                    let checked = checked.and_then(Result::ok).flatten();
+                    room = room.saturating_sub(checked.as_ref().map_or(0, String::len));
+                    self.waiting.push_back(Candidate { position, checked });
                 }
             }
         }

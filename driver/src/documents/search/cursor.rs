@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use crate::documents::errors::input;
+use crate::documents::json::without_bom;
 use crate::documents::limits::MAX_KEY_BYTES;
 use crate::{Error, Result};
 
@@ -15,7 +16,7 @@ const VERSION: u8 = 1;
 /// Where a search stopped. Its text is safe in a URL, does not expire, and works in any process.
 ///
 /// Every search returns documents in the same order, so a cursor is only the last id seen, which its text does not hide.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cursor {
     id: String,
 }
@@ -44,6 +45,7 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self> {
         let damaged = || input("bad cursor: it is damaged, or did not come from a search of documents");
+        let text = without_bom(text).trim();
         if text.len() > 2 * MAX_KEY_BYTES {
             return Err(damaged());
         }
@@ -67,6 +69,7 @@ mod tests {
     fn a_saved_cursor_still_reads() {
         assert_eq!(SAVED.parse::<Cursor>().unwrap(), Cursor::after("o-1é"));
         assert_eq!(Cursor::after("o-1é").to_string(), SAVED);
+        assert_eq!(format!("\u{feff}{SAVED}\r\n").parse::<Cursor>().unwrap(), Cursor::after("o-1é"));
     }
 
     #[test]

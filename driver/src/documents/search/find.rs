@@ -66,7 +66,8 @@ pub struct Page<T> {
 
 /// A stream of documents with their ids, in bounded memory.
 ///
-/// It goes on after an error that names one document, and ends after any other.
+/// It goes on after an error that names one document, and ends after any other. In a
+/// [parallel](Find::stream_parallel) one, such an error ends only its own part of the ring.
 #[must_use = "a stream does nothing until it is polled"]
 pub struct Documents<T> {
     matches: Fuse<BoxStream<'static, Result<Match>>>,
@@ -79,7 +80,7 @@ impl<T> Find<T> {
         Self { collection, filter, projection, after: None, options: Options::default(), output: PhantomData }
     }
 
-    /// Keeps only these paths of each document, and what lies below them. None means everything.
+    /// Keeps only these paths of each document, and what lies below them. No paths means everything.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }

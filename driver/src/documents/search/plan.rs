@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
+
 use crate::documents::filter::{Comparison, Condition, Expression, Scalar, Test};
 use crate::documents::layout::{Format, Probe, Wanted};
 use crate::documents::limits::MAX_PROBES;
@@ -15,7 +17,7 @@ pub struct Plan(Option<Lookup>);
 #[derive(Clone, Debug, Default)]
 struct Lookup {
     probes: Vec<Probe>,
-    paths: Vec<String>,
+    paths: IndexSet<String>,
     /// A guess at the share of documents that the probes propose.
     share: f64,
 }
@@ -40,7 +42,7 @@ impl fmt::Display for Plan {
         match &self.0 {
             None => f.write_str("scan"),
             Some(lookup) if lookup.paths.is_empty() => f.write_str("nothing can match"),
-            Some(lookup) => write!(f, "index on `{}`", lookup.paths.join("`, `")),
+            Some(lookup) => write!(f, "index on `{}`", Vec::from_iter(lookup.paths.iter().cloned()).join("`, `")),
         }
     }
 }
@@ -57,7 +59,7 @@ fn lookup(format: &dyn Format, expression: &Expression, siblings: &[Expression])
         Expression::Condition(condition) => {
             let one = |wanted| {
                 let probes = format.probes(&condition.pattern, wanted)?;
-                Some(Lookup { probes, paths: vec![condition.pattern.to_string()], share: likely_share(wanted) })
+                Some(Lookup { probes, paths: [condition.pattern.to_string()].into(), share: likely_share(wanted) })
             };
             let found = match &condition.test {
                 Test::In(values) => union(values.iter().map(|value| one(Wanted::Equal(value)))),
@@ -82,11 +84,7 @@ fn union(parts: impl IntoIterator<Item = Option<Lookup>>) -> Option<Lookup> {
                 return None;
             }
         }
-        for path in paths {
-            if !all.paths.contains(&path) {
-                all.paths.push(path);
-            }
-        }
+        all.paths.extend(paths);
         all.share += share;
     }
     Some(all)

@@ -59,7 +59,7 @@ impl<T> FindIn<T> {
         }
     }
 
-    /// Keeps only these paths, taken from each match, and what lies below them. None means everything.
+    /// Keeps only these paths, taken from each match, and what lies below them. No paths means everything.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }
@@ -122,8 +122,8 @@ fn visit<'a>(
     match node {
         Node::Object(members) => (members.into_iter().filter(|(key, _)| step.matches_key(key)))
             .try_for_each(|(key, member)| descend(Segment::Key(key.into_owned()), member)),
-        Node::Array(elements) => (elements.into_iter().filter(|(index, _)| step.matches_index(*index)))
-            .try_for_each(|(index, element)| descend(Segment::Index(index), element)),
+        Node::Array(mut elements) => (elements.iter_mut().filter(|(index, _)| step.matches_index(*index)))
+            .try_for_each(|(index, element)| descend(Segment::Index(index), std::mem::take(element))),
         _ => Ok(()),
     }
 }

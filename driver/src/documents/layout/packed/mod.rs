@@ -157,11 +157,11 @@ impl Format for Packed {
     }
 
     fn remaining_ttl(&self, rows: &Rows, edits: &[Edit<'_>]) -> Result<Option<i32>> {
-        let mut longest = None;
+        let (ancestors, mut longest) = (plan::ancestors(edits), None);
         for row in rows.decode::<(&[u8], Option<&[u8]>, Option<i32>)>()? {
             let (path, Some(body), ttl) = row? else { continue };
             let row = Row::decode(path, body)?;
-            if ttl.is_none() && edits.iter().any(|edit| plan::hides(edit, &row)) {
+            if ttl.is_none() && plan::hides(&ancestors, &row) {
                 return Ok(None);
             }
             longest = longest.max(ttl);

@@ -1,6 +1,6 @@
 //! From edits to the statements of a batch.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::row::{self, Operation, Row};
 use super::{Packed, terms};
@@ -85,12 +85,19 @@ fn new_rows<'a>(edits: &'a [Edit<'a>]) -> Result<Vec<NewRow<'a>>> {
     Ok(rows)
 }
 
-/// Whether some of `row` would come back to light if the rows of `edit` expired before it.
-pub(super) fn hides(edit: &Edit<'_>, row: &Row<'_>) -> bool {
-    let Some([next, ..]) = edit.path.strip_prefix(row.path.as_slice()) else { return false };
-    match row.operation {
+/// The containers that `edits` go through, by their paths.
+pub(super) fn ancestors<'a>(edits: &'a [Edit<'_>]) -> HashMap<&'a [Segment], Container> {
+    let of_edit = |Edit { path, .. }: &'a Edit<'_>| {
+        path.iter().enumerate().map(|(depth, segment)| (&path[..depth], Container::holding(segment)))
+    };
+    edits.iter().flat_map(of_edit).collect()
+}
+
+/// Whether some of `row` would come back to light if a write with these ancestors expired before it.
+pub(super) fn hides(ancestors: &HashMap<&[Segment], Container>, row: &Row<'_>) -> bool {
+    ancestors.get(row.path.as_slice()).is_some_and(|needed| match row.operation {
         Operation::Set => true,
         Operation::Remove => false,
-        Operation::Mark(container) => container != Container::holding(next),
-    }
+        Operation::Mark(container) => container != *needed,
+    })
 }

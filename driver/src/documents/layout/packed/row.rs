@@ -99,6 +99,7 @@ pub(super) fn fold(mut rows: Vec<Row<'_>>) -> Result<Option<Stored<'_>>> {
         return Ok(Some(Stored::Text(json)));
     }
     rows.sort_unstable_by_key(|row| row.order);
+    let has_removals = rows.iter().any(|row| row.operation == Operation::Remove);
     let mut document = None::<Node<'_>>;
     for Row { path, operation, json, .. } in rows {
         match operation {
@@ -107,8 +108,11 @@ pub(super) fn fold(mut rows: Vec<Row<'_>>) -> Result<Option<Stored<'_>>> {
                 *document.get_or_insert_default().reach(&path) = value;
             }
             Operation::Mark(container) => document.get_or_insert_default().reach(&path).become_a(container),
-            Operation::Remove => document.iter_mut().for_each(|document| document.remove(&path)),
+            Operation::Remove => document.iter_mut().for_each(|document| document.vacate(&path)),
         }
+    }
+    if has_removals {
+        document.iter_mut().for_each(Node::sweep);
     }
     Ok(document.map(Stored::Tree))
 }
@@ -196,5 +200,23 @@ mod tests {
         assert!((0..body.len()).all(|length| read(&path, &body[..length]).is_err()));
         assert!((0..path.len()).all(|length| read(&path[..length], &body).is_err()));
         assert!(read(&[INDEX, 0xff, 0xff, 0xff, 0xff, 0], &body).is_err());
+    }
+
+    #[test]
+    fn many_removals_from_a_wide_object_fold_quickly() {
+        let wide = format!("{{{}}}", (0..100_000).map(|n| format!(r#""{n}":0"#)).collect::<Vec<_>>().join(","));
+        let row = |order, keys: &[&str], operation, json| Row {
+            order,
+            path: keys.iter().map(|&key| Segment::Key(key.into())).collect(),
+            operation,
+            json,
+        };
+        let orders: Vec<_> =
+            (0..100_000_u32).map(|n| *[&n.to_be_bytes()[..], &[1; 14]].concat().first_chunk().unwrap()).collect();
+        let mut rows = vec![row(&[0; ORDER_BYTES], &[], Operation::Set, wide.as_str())];
+        rows.extend((0..99_998).map(|n| row(&orders[n], &[&n.to_string()], Operation::Remove, "")));
+        rows.push(row(&[0xff; ORDER_BYTES], &["7", "a"], Operation::Set, "1"));
+        let text = fold(rows).unwrap().unwrap().into_tree().unwrap().to_text().unwrap();
+        assert_eq!(text, r#"{"7":{"a":1},"99998":0,"99999":0}"#);
     }
 }

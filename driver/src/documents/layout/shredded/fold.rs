@@ -39,7 +39,7 @@ fn sort_keys(node: &mut Node<'_>) {
             members.sort_unstable_keys();
             members.values_mut().for_each(sort_keys);
         }
-        Node::Array(elements) => elements.values_mut().for_each(sort_keys),
+        Node::Array(elements) => elements.iter_mut().for_each(|(_, element)| sort_keys(element)),
         _ => {}
     }
 }

@@ -55,7 +55,7 @@ impl<'a, 'w> Shredder<'a, 'w> {
                 members.iter().try_for_each(|(key, member)| self.shred_child(Segment::Key(key.to_string()), member))
             }
             Node::Array(elements) if !elements.is_empty() => {
-                elements.iter().try_for_each(|(index, element)| self.shred_child(Segment::Index(*index), element))
+                elements.iter().try_for_each(|(index, element)| self.shred_child(Segment::Index(index), element))
             }
             _ if self.path.is_empty() => Err(cannot_hold(&[], "a document that is a scalar or is empty")),
             leaf => self.insert(Leaf::of(leaf, &self.path)?),
