@@ -1,4 +1,4 @@
-//! What a process has used: CPU time and memory. Memory, and other processes, are read from Linux's `/proc`.
+//! What a process has used: CPU time, memory and sockets. All but its own CPU time are read from Linux's `/proc`.
 
 use std::fmt::Display;
 use std::fs;
@@ -21,7 +21,20 @@ pub fn cpu_time(pid: u32) -> Result<Duration> {
 
 /// The most resident memory that a process has had, in bytes. `process` is an id, or `"self"`.
 pub fn peak_memory(process: impl Display) -> Result<u64> {
-    peak_memory_in(&read(process, "status")?).context("the process reports no peak memory; it may have ended")
+    size_in(&read(process, "status")?, "VmHWM:").context("the process reports no peak memory; it may have ended")
+}
+
+/// The resident memory of this process now, in bytes, without the program's own code.
+pub fn own_resident_memory() -> Result<u64> {
+    size_in(&read("self", "status")?, "RssAnon:").context("the process reports no resident memory")
+}
+
+/// How many sockets this process has open.
+pub fn own_sockets() -> Result<u64> {
+    let files = fs::read_dir("/proc/self/fd").context("cannot list /proc/self/fd; the benchmarks need Linux")?;
+    // A file may close between the listing and the look at it.
+    let targets = files.filter_map(|file| fs::read_link(file.ok()?.path()).ok());
+    Ok(targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count() as u64)
 }
 
 fn read(process: impl Display, file: &str) -> Result<String> {
@@ -35,8 +48,8 @@ fn cpu_time_in(stat: &str) -> Option<Duration> {
     Some(Duration::from_millis(10 * (ticks.next()?.ok()? + ticks.next()?.ok()?)))
 }
 
-fn peak_memory_in(status: &str) -> Option<u64> {
-    let size = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+fn size_in(status: &str, label: &str) -> Option<u64> {
+    let size = status.lines().find_map(|line| line.strip_prefix(label))?;
     Some(size.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }
 
@@ -52,8 +65,8 @@ mod tests {
     }
 
     #[test]
-    fn peak_memory_is_the_high_water_mark() {
-        assert_eq!(peak_memory_in("VmPeak:\t 9000 kB\nVmHWM:\t    2048 kB\nVmRSS:\t 1000 kB\n"), Some(2 << 20));
-        assert_eq!(peak_memory_in("State:\tZ (zombie)\n"), None);
+    fn a_size_is_found_by_its_label() {
+        assert_eq!(size_in("VmPeak:\t 9000 kB\nVmHWM:\t    2048 kB\nVmRSS:\t 1000 kB\n", "VmHWM:"), Some(2 << 20));
+        assert_eq!(size_in("State:\tZ (zombie)\n", "VmHWM:"), None);
     }
 }

@@ -14,8 +14,8 @@ pub(super) const HISTORIES: u64 = 4;
 pub(super) async fn fill(url: &str) -> Result<()> {
     let session = Session::connect(url).await?;
     let columns = "id bigint, name text, visits int, score double";
-    session.execute(&format!("CREATE TABLE bench.users ({columns}, PRIMARY KEY (id))"), ()).await?;
-    session.execute(&format!("CREATE TABLE bench.history ({columns}, PRIMARY KEY (id, visits))"), ()).await?;
+    session.execute(format!("CREATE TABLE bench.users ({columns}, PRIMARY KEY (id))"), ()).await?;
+    session.execute(format!("CREATE TABLE bench.history ({columns}, PRIMARY KEY (id, visits))"), ()).await?;
 
     let into_history = INSERT.replace("users", "history");
     let users = (0..USERS).map(|id| (INSERT, id, 0));

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use hyper::Method;
-use ringwire::documents::Layout;
+
 use serde_json::Value;
 
 use super::{Running, ringwire};
@@ -28,8 +28,9 @@ const VARIETY: usize = 20_000;
 /// The command line of `bench rest`.
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// packed or shredded
-    layout: Layout,
+    /// The layout of the collection
+    #[arg(value_parser = ["packed", "shredded"])]
+    layout: String,
     /// GETs for each number of users
     #[arg(long, default_value = "100000")]
     gets: usize,
@@ -42,7 +43,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let node = RealNode::start()?;
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-    let serve = ["serve", "--listen", &address.to_string(), "--layout", &options.layout.to_string()];
+    let serve = ["serve", "--listen", &address.to_string(), "--layout", &options.layout];
     let mut server = Running(ringwire(&node)?.args(serve).spawn()?);
     let table = runtime()?.block_on(async {
         let token = log_in(address, &mut server).await?;
@@ -97,7 +98,7 @@ async fn measure(api: &Api, options: &Options) -> Result<Table> {
             announce(format_args!("{name}, {users} at once"));
             let figures = api.load(calls, count, users).await?.map(figure);
             eprintln!("{} a second", figures[0]);
-            let title = [options.layout.to_string(), name.into(), figure(count as f64), users.to_string()];
+            let title = [options.layout.clone(), name.into(), figure(count as f64), users.to_string()];
             table.add(title.into_iter().chain(figures));
         }
     }

@@ -23,7 +23,7 @@ impl RealNode {
         super::runtime()?.block_on(async {
             let session = Session::connect(&cluster.url()).await?;
             let replication = "{'class': 'NetworkTopologyStrategy', 'replication_factor': 1}";
-            session.execute(&format!("CREATE KEYSPACE {KEYSPACE} WITH replication = {replication}"), ()).await?;
+            session.execute(format!("CREATE KEYSPACE {KEYSPACE} WITH replication = {replication}"), ()).await?;
             session.close().await;
             anyhow::Ok(())
         })?;

@@ -37,6 +37,7 @@ pub(super) async fn run(job: &Job) -> Result<Measurement> {
     }
 }
 
+#[expect(clippy::result_large_err, reason = "the error is the peer's own")]
 fn user(row: &Row) -> cdrs_tokio::Result<(i64, String, i32, f64)> {
     Ok((row.get_r_by_index(0)?, row.get_r_by_index(1)?, row.get_r_by_index(2)?, row.get_r_by_index(3)?))
 }

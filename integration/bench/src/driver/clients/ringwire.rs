@@ -93,7 +93,7 @@ async fn work(job: &Job, session: &'static Session) -> Result<Measurement> {
 
 /// Returns only if it fails. The scraper's own CPU counts against the driver.
 async fn scrape<T>(session: &Session) -> Result<T> {
-    let endpoint = ringwire::endpoint::serve(session, "127.0.0.1:0").await?;
+    let endpoint = ringwire::endpoint::serve_on(session, ([127, 0, 0, 1], 0).into()).await?;
     let mut http = Http::connect(endpoint.address()).await?;
     loop {
         http.send(Method::GET, "/metrics", "").await?;
