@@ -171,19 +171,31 @@ impl Rows {
 
     /// Drops up to `wanted` rows from the front, and returns how many.
     pub(super) fn skip(&mut self, wanted: usize) -> Result<usize> {
-        let (skipped, mut reader) = (wanted.min(self.count), Reader::new(self.cells()));
-        for _ in 0..skipped.saturating_mul(self.columns().len()) {
-            reader.bytes()?;
-        }
-        self.start = self.body.len() - reader.rest().len();
+        let skipped = wanted.min(self.count);
+        self.start = self.end_of(skipped)?;
         self.count -= skipped;
         Ok(skipped)
+    }
+
+    /// Drops whatever follows the last cell, where the protocol lets a server add things, so that a page can be appended.
+    pub(super) fn trim(&mut self) -> Result<()> {
+        self.end_of(self.count).map(|end| self.body.truncate(end))
+    }
+
+    /// Where in the body the first `rows` end.
+    fn end_of(&self, rows: usize) -> Result<usize> {
+        let mut reader = Reader::new(self.cells());
+        for _ in 0..rows.saturating_mul(self.columns().len()) {
+            reader.bytes()?;
+        }
+        Ok(self.body.len() - reader.rest().len())
     }
 
     pub(super) fn append(&mut self, mut next: Self) -> Result<()> {
         if self.columns() != next.columns() {
             return Err(Error::new(ErrorKind::Value, "the table's columns changed between two pages of the result"));
         }
+        next.trim()?;
         self.body.extend_from_slice(next.cells());
         self.count += next.count;
         let (ours, theirs) = (self.extras_mut(), *next.extras.take().unwrap_or_default());

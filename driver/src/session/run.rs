@@ -21,6 +21,9 @@ impl Job {
         if extent == Extent::OnePage {
             return Ok(rows);
         }
+        if rows.cursor().is_some() {
+            rows.trim().map_err(|error| self.report(error))?;
+        }
         loop {
             if rows.cells().len() > limit {
                 let message =

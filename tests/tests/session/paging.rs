@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt};
 use ringwire::{Cursor, ErrorKind};
 use ringwire_tests::wire::{Reply, Table, Type, code};
-use ringwire_tests::{Action, ScriptedCluster};
+use ringwire_tests::{Action, ScriptedCluster, Stage};
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -37,6 +37,21 @@ fn only_a_missing_paging_state_ends_a_result() {
             let pages: Vec<_> = request().pages().try_collect().await.unwrap();
             assert_eq!(pages.iter().map(|page| page.len()).sum::<usize>(), 3);
             assert_eq!(cluster.statements().len(), 3 * PAGES.len());
+        });
+    }
+}
+
+#[test]
+fn bytes_after_the_last_row_of_a_page_are_ignored() {
+    for version in VERSIONS {
+        scenario(1, async |cluster| {
+            let session = connect(cluster, cluster.builder().protocol(version)).await;
+            let pages =
+                [Table::of_keys(["a"]).continued("1"), Table::of_keys(["b"]).continued("2"), Table::of_keys(["c"])];
+            let extended = |page| Action::from(Reply::Rows(page)).edit(Stage::Body, |body| body.extend(b"\0\0\0\x01x"));
+            cluster.script(pages.map(extended));
+            let rows = session.execute(READ, ("key",)).await.unwrap();
+            assert_eq!(rows.all::<(&str,)>().unwrap(), [("a",), ("b",), ("c",)]);
         });
     }
 }
