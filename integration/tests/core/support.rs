@@ -88,7 +88,7 @@ impl Server {
     }
 
     pub(crate) async fn builder(self) -> SessionBuilder {
-        Session::builder().url(&self.url()).keyspace(self.keyspace().await)
+        Session::builder().url(self.url()).keyspace(self.keyspace().await)
     }
 
     /// A session in the shared keyspace, after these statements have run.

@@ -15,7 +15,7 @@ fn export(collection: &str, options: &[&str]) -> Ringwire {
 
 #[test]
 fn a_collection_moves_between_layouts() {
-    let order = |n: u32| json!({"id": n, "items": [{"sku": format!("é\n{n}")}, null], "a.b": n % 2 == 0});
+    let order = |n: u32| json!({"id": n, "items": [{"sku": format!("é\n{n}")}, null], "a.b": n.is_multiple_of(2)});
     let orders: String = (0..300).map(|n| format!("{}\n", order(n))).collect();
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, &orders).unwrap();
