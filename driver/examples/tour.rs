@@ -6,8 +6,10 @@
 use std::error::Error;
 
 use futures::TryStreamExt;
+use ringwire::documents::{Collection, Layout, field};
 use ringwire::{Consistency, FromRow, Session};
 use ringwire_local::LocalCluster;
+use serde_json::{Value, json};
 
 const SCHEMA: [&str; 2] = [
     "CREATE KEYSPACE IF NOT EXISTS ringwire_tour WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}",
@@ -80,6 +82,23 @@ pub(crate) async fn tour(url: &str) -> ringwire::Result<()> {
         println!("A wrong type is refused before anything is sent:\n  {error}");
     }
 
+    documents(&session).await?;
     session.close().await;
+    Ok(())
+}
+
+/// A collection holds anything that serde can write as JSON, with no schema.
+async fn documents(session: &Session) -> ringwire::Result<()> {
+    let orders = Collection::create(session, "ringwire_tour", "orders", Layout::Packed).await?;
+    orders.put("o-1", &json!({"status": "paid", "total": 120})).await?;
+    orders.put("o-2", &json!({"status": "open", "total": 45})).await?;
+
+    // A part is written without reading the rest.
+    orders.set("o-1", "customer.city", &"Oslo").await?;
+
+    let mut paid = orders.find::<Value>(field("status").eq("paid")).stream();
+    while let Some((id, order)) = paid.try_next().await? {
+        println!("Found the document {id}: {order}");
+    }
     Ok(())
 }

@@ -105,13 +105,18 @@ impl Session {
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { request, coordinator, started_at, duration, .. } = self;
-        write!(f, "{request} on {coordinator} at {started_at}: {} µs", duration.as_micros())?;
+        write!(f, "{} on {coordinator} at {started_at}: {} µs", one_line(request), duration.as_micros())?;
         for Event { activity, source, elapsed, thread } in &self.events {
             let elapsed = elapsed.map(|elapsed| format!("{} µs", elapsed.as_micros())).unwrap_or_default();
-            write!(f, "\n{elapsed:>11}  {source:<15}  {activity} [{thread}]")?;
+            write!(f, "\n{elapsed:>11}  {source:<15}  {} [{}]", one_line(activity), one_line(thread))?;
         }
         Ok(())
     }
+}
+
+/// Events quote statements, whose line breaks would break the table, and whose escapes a terminal would obey.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 fn read_events(rows: &Rows) -> Result<Vec<Event>> {

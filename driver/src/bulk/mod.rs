@@ -7,6 +7,7 @@
 //! for failure in &report.failures {
 //!     eprintln!("{:?} was not written: {}", failure.row, failure.error);
 //! }
+//! assert!(!report.stopped_early, "some rows were never tried");
 //! # Ok(()) }
 //! ```
 
@@ -38,7 +39,7 @@ impl Session {
             patience: Patience::new(false),
             concurrency: 256,
             group_size: 1,
-            max_failures: 10_000,
+            max_failures: None,
             observer: None,
         }
     }
@@ -52,7 +53,7 @@ pub struct Bulk<'a> {
     patience: Patience,
     concurrency: usize,
     group_size: usize,
-    max_failures: usize,
+    max_failures: Option<usize>,
     observer: Option<Observer<'a>>,
 }
 
@@ -108,9 +109,10 @@ impl<'a> Bulk<'a> {
 
     /// Stops taking rows once this many have failed. Rows that were already taken are still written.
     ///
-    /// Give 1 to stop at the first failure. The default of 10,000 bounds the memory that failed rows hold.
+    /// Give 1 to stop at the first failure. Failed rows are kept for the report, so this also bounds their memory.
+    /// By default bad rows stop nothing, unless 10,000 fail in a row: then it is the load that is at fault.
     pub fn max_failures(mut self, rows: usize) -> Self {
-        self.max_failures = rows;
+        self.max_failures = Some(rows);
         self
     }
 
@@ -120,10 +122,10 @@ impl<'a> Bulk<'a> {
         self
     }
 
-    /// Writes the rows. Of two rows with the same primary key, the later one wins.
+    /// Writes the rows. Of two unconditional writes to the same primary key, the later one wins.
     ///
-    /// An `Err` means that the statement or a setting is wrong, and that no row was taken. Rows that fail are in the
-    /// [`Report`]. Dropping the future stops the load, and rows in flight may or may not be written.
+    /// An `Err` means that the load could not start, and that no row was taken. Rows that fail are in the [`Report`].
+    /// Dropping the future stops the load, and rows in flight may or may not be written.
     pub async fn write<V: Values>(self, rows: impl IntoIterator<Item = V>) -> Result<Report<V>> {
         self.write_stream(stream::iter(rows)).await
     }
@@ -132,7 +134,7 @@ impl<'a> Bulk<'a> {
     pub async fn write_stream<V: Values>(self, rows: impl Stream<Item = V>) -> Result<Report<V>> {
         at_least_one("concurrency", self.concurrency)?;
         at_least_one("group_by_partition", self.group_size)?;
-        at_least_one("max_failures", self.max_failures)?;
+        at_least_one("max_failures", self.max_failures.unwrap_or(1))?;
         let mut writer = Writer::prepare(self.session, &self.statement, self.patience).await?;
         let mut groups = match self.group_size {
             1 => Groups::none(),

@@ -3,6 +3,8 @@ use std::time::{Duration, Instant};
 use crate::{Error, ErrorKind, Result};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// So many failures with no success between them are not bad rows, but a dropped table or a type that fits no row.
+const MAX_FAILURES_IN_A_ROW: usize = 10_000;
 
 /// How a load ended. Each row that it took was written, was not applied, or is among the failures.
 #[derive(Debug)]
@@ -15,7 +17,8 @@ pub struct Report<V> {
     pub not_applied: u64,
     /// The rows that failed, in input order.
     pub failures: Vec<Failure<V>>,
-    /// Whether the load stopped before it saw the end of its input: too many rows failed, or the session was closed.
+    /// Whether the load stopped before it saw the end of its input: too many rows failed, or none could succeed, as in
+    /// a closed session. The last of the failures say why.
     pub stopped_early: bool,
 }
 
@@ -79,20 +82,28 @@ impl<V> Default for Outcome<V> {
 pub(super) struct Tally<'a, V> {
     progress: Progress,
     failures: Vec<Failure<V>>,
-    max_failures: usize,
-    is_closed: bool,
+    failures_in_a_row: usize,
+    max_failures: Option<usize>,
+    must_stop: bool,
     started: Instant,
     observer: Option<Observer<'a>>,
 }
 
 impl<'a, V> Tally<'a, V> {
-    pub(super) fn new(max_failures: usize, observer: Option<Observer<'a>>) -> Self {
-        let started = Instant::now();
-        Self { progress: Progress::default(), failures: Vec::new(), max_failures, is_closed: false, started, observer }
+    pub(super) fn new(max_failures: Option<usize>, observer: Option<Observer<'a>>) -> Self {
+        Self {
+            progress: Progress::default(),
+            failures: Vec::new(),
+            failures_in_a_row: 0,
+            max_failures,
+            must_stop: false,
+            started: Instant::now(),
+            observer,
+        }
     }
 
     pub(super) fn must_stop(&self) -> bool {
-        self.is_closed || self.failures.len() >= self.max_failures
+        self.must_stop
     }
 
     pub(super) fn add(&mut self, outcome: Outcome<V>) {
@@ -100,8 +111,14 @@ impl<'a, V> Tally<'a, V> {
         self.progress.not_applied += outcome.not_applied;
         self.progress.retries += outcome.retries;
         self.progress.failed += outcome.failures.len() as u64;
-        self.is_closed |= outcome.failures.iter().any(|failure| failure.error.kind() == ErrorKind::Closed);
+        self.must_stop |= outcome.failures.iter().any(|failure| dooms_every_row(&failure.error));
+        let has_success = outcome.written + outcome.not_applied > 0;
+        self.failures_in_a_row = if has_success { 0 } else { self.failures_in_a_row + outcome.failures.len() };
         self.failures.extend(outcome.failures);
+        self.must_stop |= match self.max_failures {
+            Some(most) => self.failures.len() >= most,
+            None => self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW,
+        };
         self.notify_after(PROGRESS_INTERVAL);
     }
 
@@ -119,5 +136,40 @@ impl<'a, V> Tally<'a, V> {
             self.progress.elapsed = elapsed;
             observer(self.progress);
         }
+    }
+}
+
+/// The session is closed, or has no such profile.
+fn dooms_every_row(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Closed | ErrorKind::Config)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 100,000 rows are taken, if they end in order.
+    fn taken(max_failures: Option<usize>, is_bad: impl Fn(u64) -> bool) -> u64 {
+        let mut tally = Tally::new(max_failures, None);
+        let mut index = 0;
+        while index < 100_000 && !tally.must_stop() {
+            let failure = || Failure { index, row: (), error: Error::new(ErrorKind::Value, "bad") };
+            let failures = Vec::from_iter(is_bad(index).then(failure));
+            tally.add(Outcome { written: failures.is_empty().into(), failures, ..Outcome::default() });
+            index += 1;
+        }
+        index
+    }
+
+    #[test]
+    fn bad_rows_among_good_ones_stop_a_load_only_on_request() {
+        assert_eq!(taken(None, |index| index % 2 == 1), 100_000);
+        assert_eq!(taken(Some(3), |index| index % 2 == 1), 6);
+    }
+
+    #[test]
+    fn a_load_in_which_nothing_succeeds_stops_unless_told_otherwise() {
+        assert_eq!(taken(None, |index| index >= 5), 10_005);
+        assert_eq!(taken(Some(usize::MAX), |_| true), 100_000);
     }
 }

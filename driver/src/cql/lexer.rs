@@ -97,10 +97,10 @@ mod tests {
         }
 
         #[test]
-        fn any_text_is_read_without_panic(text in r#"(["';:?=é{}$/*\r\n -]|password|with|begin|apply batch){0,24}"#) {
+        fn any_text_is_read_without_panic(text in r#"(["';:?=é{}$/*\r\n -]|password|alter role |with|begin|apply batch){0,24}"#) {
             shape(&text);
             scrub(&text, &text);
-            prop_assert!(text.contains("password") || redact(&text) == text);
+            prop_assert!(text.contains("password") || text.contains("role") || redact(&text) == text);
             prop_assert!(!is_complete(&text) || split(&text).is_ok());
         }
     }

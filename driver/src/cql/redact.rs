@@ -71,18 +71,16 @@ fn mask(message: &[char], pieces: &HashSet<&[char]>) -> String {
 /// Where the passwords are, in order. Where the end of one is in doubt, it runs to the end of the statement.
 fn secrets(statement: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
-    let mut windows = statement.as_bytes().windows(KEYWORD.len());
-    let Some(keyword) = windows.position(|window| window.eq_ignore_ascii_case(KEYWORD.as_bytes())) else {
-        return secrets;
-    };
-    let mut before = [None; 2];
+    let mut context = Context::default();
     for lexeme in lex(statement) {
         if matches!(lexeme.kind, Kind::Unclosed(_)) {
             // With a quote missing, there is no telling which text is inside the quotes.
-            let rest = statement[keyword + KEYWORD.len()..].trim_start_matches([' ', '=']);
+            let Some(start) = after_keyword(statement).or(context.role_start) else { break };
+            let start = secrets.first().map_or(start, |first: &Range<usize>| start.min(first.start));
+            let start = if context.role_start.is_some() { start.min(lexeme.start) } else { start };
             secrets.clear();
-            secrets.push(statement.len() - rest.len()..statement.len());
-        } else if is_secret(before, lexeme) {
+            secrets.push(start..statement.len());
+        } else if context.is_secret(lexeme) {
             let rest = &statement[lexeme.end()..];
             let ends_cleanly = rest.chars().next().is_none_or(|c| c.is_whitespace() || ";,)}".contains(c));
             if lexeme.kind == Kind::Word || lexeme.kind == Kind::Symbol || !ends_cleanly {
@@ -91,18 +89,55 @@ fn secrets(statement: &str) -> Vec<Range<usize>> {
             }
             secrets.push(lexeme.start..lexeme.end());
         }
-        before = [before[1], Some(lexeme)];
+        context.advance(lexeme);
     }
     secrets
 }
 
-fn is_secret(before: [Option<Lexeme<'_>>; 2], lexeme: Lexeme<'_>) -> bool {
-    let [second_last, last] = before.map(|lexeme| move |text| lexeme.is_some_and(|lexeme| lexeme.is(text)));
-    let is_marker_or_equals = matches!(lexeme.text, "?" | ":" | "=");
-    (last(KEYWORD) && lexeme.kind == Kind::String)
-        || (last(KEYWORD) && second_last("WITH") && !is_marker_or_equals)
-        || (second_last(KEYWORD) && last("=") && !is_marker_or_equals)
-        || (second_last("'password'") && last(":") && lexeme.kind == Kind::String)
+/// Where the text after the first `password` starts, even if that is within quotes or a longer word.
+fn after_keyword(statement: &str) -> Option<usize> {
+    let mut windows = statement.as_bytes().windows(KEYWORD.len());
+    let keyword = windows.position(|window| window.eq_ignore_ascii_case(KEYWORD.as_bytes()))?;
+    Some(statement.len() - statement[keyword + KEYWORD.len()..].trim_start_matches([' ', '=']).len())
+}
+
+/// What came before a lexeme.
+#[derive(Default)]
+struct Context<'a> {
+    before: [Option<Lexeme<'a>>; 2],
+    /// Where the name is, in a statement that creates or alters a role.
+    role_start: Option<usize>,
+    in_braces: bool,
+}
+
+impl<'a> Context<'a> {
+    fn advance(&mut self, lexeme: Lexeme<'a>) {
+        if (self.last("ROLE") || self.last("USER")) && (self.second_last("CREATE") || self.second_last("ALTER")) {
+            self.role_start.get_or_insert(lexeme.start);
+        }
+        self.in_braces = lexeme.is("{") || (self.in_braces && !lexeme.is("}"));
+        self.before = [self.before[1], Some(lexeme)];
+    }
+
+    fn is_secret(&self, lexeme: Lexeme<'_>) -> bool {
+        let is_role = self.role_start.is_some();
+        let is_string = lexeme.kind == Kind::String;
+        let is_value = !matches!(lexeme.text, "?" | ":" | "=");
+        let is_name = ["ROLE", "USER", "EXISTS"].into_iter().any(|keyword| self.last(keyword));
+        (self.last(KEYWORD) && (is_string || (is_value && (is_role || self.second_last("WITH")))))
+            || (self.second_last(KEYWORD) && self.last("=") && is_value)
+            || (self.second_last("'password'") && self.last(":") && is_string)
+            // No other option of a role is quoted, so this holds however the words before it are misspelt.
+            || (is_role && !is_name && !self.in_braces && (is_string || lexeme.kind == Kind::QuotedName))
+    }
+
+    fn last(&self, text: &str) -> bool {
+        self.before[1].is_some_and(|lexeme| lexeme.is(text))
+    }
+
+    fn second_last(&self, text: &str) -> bool {
+        self.before[0].is_some_and(|lexeme| lexeme.is(text))
+    }
 }
 
 #[cfg(test)]
@@ -124,15 +159,35 @@ mod tests {
             ("PASSWORD = \"hunter2\"", "PASSWORD = '***'"),
             ("PASSWORD = “hunter 2”", "PASSWORD = '***'"),
             ("PASSWORD hunter 2", "PASSWORD '***'"),
-            ("'stray PASSWORD = 'hunter2'", "'stray PASSWORD = '***'"),
+            ("'stray PASSWORD = 'hunter2'", "'***'"),
+            ("PASWORD = 'my password", "PASWORD = '***'"),
+            ("LOGIN = true AND PASSWORD hunter2", "LOGIN = true AND PASSWORD '***'"),
+            ("LOGIN = true AND PASSWORD \"hunter2\"", "LOGIN = true AND PASSWORD '***'"),
+            ("PASSWORD == 'hunter2'", "PASSWORD == '***'"),
+            ("PASSWORD: 'hunter2'", "PASSWORD: '***'"),
+            ("PASWORD = 'hunter2' AND LOGIN = true", "PASWORD = '***' AND LOGIN = true"),
+            ("PASWORD = 'hunter2' AND PASSWORD = 'x", "PASWORD = '***'"),
         ] {
             assert_eq!(redact(&format!("ALTER ROLE a WITH {clause}")), format!("ALTER ROLE a WITH {redacted}"));
         }
     }
 
     #[test]
+    fn a_role_needs_no_keyword_before_its_password() {
+        assert_eq!(redact("create user 'ann' identified by 'hunter2'"), "create user 'ann' identified by '***'");
+        assert_eq!(redact("ALTER ROLE 'ann WITH PASSWORD = 'hunter2'"), "ALTER ROLE 'ann WITH PASSWORD = '***'");
+        assert_eq!(redact("ALTER ROLE ann WITH PASWORD = 'hunter2"), "ALTER ROLE '***'");
+    }
+
+    #[test]
     fn other_statements_are_left_alone() {
-        for text in ["CREATE TABLE t (password text)", "UPDATE t SET password = ?, a = 'password'", "SELECT 'a"] {
+        for text in [
+            "CREATE TABLE t (password text)",
+            "UPDATE t SET password = ?, a = 'password'",
+            "SELECT 'a",
+            "CREATE ROLE IF NOT EXISTS 'ann' WITH ACCESS TO DATACENTERS {'dc1', 'dc2'}",
+            "CREATE TABLE user (role text PRIMARY KEY) WITH comment = 'people'",
+        ] {
             assert!(matches!(redact(text), Cow::Borrowed(_)), "{text}");
             assert_eq!(scrub("line 1:0 bad (text)", text), "line 1:0 bad (text)");
         }

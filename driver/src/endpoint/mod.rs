@@ -19,7 +19,7 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-pub use server::{DEFAULT_ADDRESS, Endpoint, serve, serve_on};
+pub use server::{Endpoint, serve, serve_on};
 
 use crate::Session;
 

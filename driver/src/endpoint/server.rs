@@ -11,10 +11,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{Error, ErrorKind, Result, Session};
 
-/// Where [`serve`] listens: `127.0.0.1:9464`.
-pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9464);
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9464);
 
-/// Serves the endpoint at [`DEFAULT_ADDRESS`], until the result is dropped.
+/// Serves the endpoint at `127.0.0.1:9464`, until the result is dropped.
 ///
 /// ```no_run
 /// # async fn run(session: ringwire::Session) -> ringwire::Result<()> {

@@ -1,10 +1,11 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::{fmt, panic, vec};
+use std::{fmt, vec};
 
 use futures::Stream;
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use super::checkpoint::{Checkpoint, Part, Progress};
 use super::ledger::Ledger;
@@ -69,22 +70,24 @@ impl ScanPages {
     }
 
     pub(super) fn start(source: Source, mut ledger: Ledger, readers: usize) -> Self {
-        let source = Arc::new(source);
-        let fetches = (0..readers).map_while(|_| ledger.take()).map(|part| source.clone().fetch(part)).collect();
-        Self { source, ledger, fetches }
+        let parts: Vec<_> = (0..readers).map_while(|_| ledger.take()).collect();
+        let mut pages = Self { source: Arc::new(source), ledger, fetches: JoinSet::new() };
+        parts.into_iter().for_each(|part| pages.fetch(part));
+        pages
+    }
+
+    fn fetch(&mut self, part: Part) {
+        self.fetches.spawn(self.source.clone().fetch(part).in_current_span());
     }
 
     fn poll_page(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<(Rows, Receipt)>>> {
         while let Some(joined) = ready!(self.fetches.poll_join_next(context)) {
-            let fetched = joined.unwrap_or_else(|error| match error.try_into_panic() {
-                Ok(payload) => panic::resume_unwind(payload),
-                Err(_runtime_stopped) => Err(Error::closed()),
-            });
+            let fetched = joined.unwrap_or_else(|error| Err(Error::from_task(error)));
             let (range, page) = fetched.inspect_err(|_| self.abandon())?;
             let cursor = page.cursor().map(|cursor| cursor.to_bytes());
             let next = if cursor.is_some() { Some(Part { range, cursor: cursor.clone() }) } else { self.ledger.take() };
             if let Some(part) = next {
-                self.fetches.spawn(self.source.clone().fetch(part));
+                self.fetch(part);
             }
             let receipt = Receipt { range, rows: page.len(), cursor };
             if !page.is_empty() {

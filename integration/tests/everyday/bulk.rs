@@ -165,6 +165,25 @@ async fn a_wrong_statement_or_setting_takes_no_row() {
 }
 
 #[tokio::test]
+async fn a_load_that_can_write_nothing_ends_and_says_why() {
+    #[derive(Debug, Values)]
+    struct Misnamed {
+        p: &'static str,
+        c: i32,
+        value: i32,
+    }
+    let (session, _) = connect().await;
+    let insert = table(&session, "doomed").await;
+    let report = session.bulk(&insert).profile("absent").write((0..).map(|n| ("p", n, n))).await.unwrap();
+    assert!(report.stopped_early && report.failures.len() == 1, "{}", report.failures.len());
+    assert_error(report.into_result(), ErrorKind::Config, "no profile \"absent\"");
+
+    let report = session.bulk(&insert).write((0..).map(|n| Misnamed { p: "p", c: n, value: n })).await.unwrap();
+    assert!(report.stopped_early && report.written == 0);
+    assert_error(report.into_result(), ErrorKind::Value, "`v`");
+}
+
+#[tokio::test]
 async fn closing_the_session_ends_an_endless_load() {
     let (session, _) = connect().await;
     let insert = table(&session, "endless").await;

@@ -40,9 +40,11 @@ async fn a_failing_script_names_the_statement_and_its_line() {
 #[tokio::test]
 async fn a_failing_script_shows_no_password() {
     let (session, _) = connect().await;
-    let error = session.run_script("CREATE ROLE ann WITH PASSWORD 'hunter2' LOGIN").await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Syntax);
-    assert!(!format!("{error} {error:?} {:?}", error.server_error()).contains("hunter"), "{error}");
+    for mistake in ["WITH PASSWORD 'hunter2' LOGIN", "WITH PASWORD = 'hunter2'", "IDENTIFIED BY 'hunter2'"] {
+        let error = session.run_script(&format!("CREATE ROLE ann {mistake}")).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Syntax);
+        assert!(!format!("{error} {error:?} {:?}", error.server_error()).contains("hunter"), "{error}");
+    }
 }
 
 #[tokio::test]

@@ -30,6 +30,16 @@ async fn a_trace_shows_no_password_literal() {
 }
 
 #[tokio::test]
+async fn a_trace_prints_each_event_as_one_plain_line() {
+    let (session, _) = connect().await;
+    let select = session.execute("SELECT key\nFROM system.local WHERE key = '\x1b[2J'", ()).tracing(true);
+    let trace = session.trace(select.await.unwrap().tracing_id().unwrap()).await.unwrap();
+    let table = trace.to_string();
+    assert!(table.contains("SELECT key FROM system.local") && !table.contains('\x1b'), "{table:?}");
+    assert_eq!(table.lines().count(), 1 + trace.events.len());
+}
+
+#[tokio::test]
 async fn an_unknown_trace_is_not_found() {
     let (session, _) = connect().await;
     assert_error(session.trace(Uuid::from_u128(7)).await, ErrorKind::NotFound, "no finished trace");

@@ -1,14 +1,21 @@
+mod viewers;
+
 use std::net::SocketAddr;
 
 use ringwire::endpoint::{self, Endpoint};
 use ringwire::{ErrorKind, PoolSettings, Session};
-use ringwire_integration::eventually;
+use ringwire_integration::{eventually, node};
 use ringwire_local::LocalCluster;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use crate::http::{self, get};
-use crate::{anonymous, create_role, superuser};
+use crate::{anonymous, create_role, recorder, superuser};
+
+async fn connect() -> Session {
+    recorder::install();
+    Session::connect(node().url()).await.unwrap()
+}
 
 async fn serve(session: &Session) -> Endpoint {
     endpoint::serve_on(session, SocketAddr::from(([127, 0, 0, 1], 0))).await.unwrap()
@@ -45,7 +52,7 @@ async fn connection_counts_agree_with_the_server() {
 
 #[tokio::test]
 async fn requests_and_errors_are_counted() {
-    let session = superuser().await;
+    let session = connect().await;
     let endpoint = serve(&session).await;
     for _ in 0..50 {
         session.execute("SELECT key FROM system.local WHERE key = ?", ("local",)).await.unwrap();
@@ -54,10 +61,12 @@ async fn requests_and_errors_are_counted() {
 
     let reply = get(endpoint.address(), "/metrics").await;
     assert_eq!(reply.header("content-type"), Some("text/plain; version=0.0.4; charset=utf-8"));
+    let cluster = session.cluster();
+    let place = format!(r#"datacenter="{}",rack="{}""#, cluster.local_dc(), cluster.nodes()[0].rack());
     let values = |name: &str, label| series(&reply.body, &format!("ringwire_{name}"), label);
     assert_eq!(values("errors_total", r#"kind="syntax""#), [1.0]);
     assert_eq!(values("errors_total", "").iter().sum::<f64>(), 1.0);
-    assert_eq!(values("node_status", r#"datacenter="dc1",rack="rack1""#), [1.0, 0.0, 0.0, 0.0]);
+    assert_eq!(values("node_status", &place), [1.0, 0.0, 0.0, 0.0]);
     assert_eq!(values("prepared_cache_entries", ""), [1.0]);
     assert_eq!(values("prepared_cache_hits_total", ""), [49.0]);
     assert!(values("node_requests_total", "")[0] >= 51.0);
@@ -67,14 +76,14 @@ async fn requests_and_errors_are_counted() {
     assert!(buckets.is_sorted() && buckets.last() == Some(&count) && count >= 50.0, "{buckets:?}");
 
     let state = get(endpoint.address(), "/state").await.json();
-    assert_eq!((&state["cluster_name"], &state["protocol_version"]), (&json!("ringwire-local"), &json!(5)));
+    assert_eq!((&state["cluster_name"], &state["protocol_version"]), (&json!(cluster.name()), &json!(5)));
     assert_eq!(state["errors"]["syntax"], 1);
     assert!(state["nodes"][0]["latency"]["p99_seconds"].as_f64().unwrap() > 0.0);
 }
 
 #[tokio::test]
 async fn health_follows_the_session_and_the_port_follows_the_handle() {
-    let session = superuser().await;
+    let session = connect().await;
     let endpoint = serve(&session).await;
     let address = endpoint.address();
     assert_eq!(get(address, "/health").await.status, 200);
@@ -89,7 +98,7 @@ async fn health_follows_the_session_and_the_port_follows_the_handle() {
 
 #[tokio::test]
 async fn the_page_loads_nothing_else_and_answers_only_to_local_names() {
-    let endpoint = serve(&superuser().await).await;
+    let endpoint = serve(&connect().await).await;
     let page = get(endpoint.address(), "/").await;
     assert_eq!(page.header("content-type"), Some("text/html; charset=utf-8"));
     assert!(page.header("content-security-policy").unwrap().starts_with("default-src 'none'"));

@@ -21,7 +21,9 @@ impl CredentialProvider for Vault {
 
 /// TCP whose open connections can be cut.
 #[derive(Clone, Debug, Default)]
-struct Wires(Arc<Mutex<JoinSet<io::Result<(u64, u64)>>>>);
+struct Wires(Arc<Mutex<JoinSet<Copied>>>);
+
+type Copied = io::Result<(u64, u64)>;
 
 impl Network for Wires {
     fn resolve<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Vec<SocketAddr>>> {

@@ -1,18 +1,22 @@
 use std::time::Duration;
 
 use ringwire::{Batch, Consistency, Session, SessionBuilder};
-use ringwire_integration::unique;
+use ringwire_integration::{node, unique};
 
 use crate::recorder::{self, Entry};
-use crate::{secure_node, superuser};
+use crate::secure_node;
 
 const FIND: &str = "SELECT role FROM system_auth.roles WHERE role = ?";
 
 /// A session for which every request is slow, recorded from before it connects.
 async fn recorded(configure: impl FnOnce(SessionBuilder) -> SessionBuilder) -> Session {
-    let builder = Session::builder().url(secure_node().url()).slow_query_threshold(Some(Duration::ZERO));
+    recorded_at(node().url(), configure).await
+}
+
+async fn recorded_at(url: String, configure: impl FnOnce(SessionBuilder) -> SessionBuilder) -> Session {
+    recorder::install();
     recorder::start();
-    configure(builder).connect().await.unwrap()
+    configure(Session::builder().url(url).slow_query_threshold(Some(Duration::ZERO))).connect().await.unwrap()
 }
 
 #[track_caller]
@@ -37,7 +41,9 @@ async fn each_request_has_a_span_with_opentelemetrys_names() {
 
     let spans = recorder::entries("ringwire::request");
     assert_eq!(spans.len(), 3, "{spans:?}");
-    let port = secure_node().nodes()[0].address().port().to_string();
+    let cluster = session.cluster();
+    let address = cluster.nodes()[0].address();
+    let (ip, port) = (address.ip().to_string(), address.port().to_string());
     let expected = [
         ("otel.kind", "client"),
         ("db.system.name", "cassandra"),
@@ -48,8 +54,8 @@ async fn each_request_has_a_span_with_opentelemetrys_names() {
         ("db.response.returned_rows", "1"),
         ("cassandra.consistency.level", "one"),
         ("cassandra.query.idempotent", "true"),
-        ("cassandra.coordinator.dc", "dc1"),
-        ("server.address", "127.0.0.1"),
+        ("cassandra.coordinator.dc", cluster.local_dc()),
+        ("server.address", &ip),
         ("server.port", &port),
     ];
     spans.iter().for_each(|span| assert_fields(span, &expected));
@@ -77,7 +83,7 @@ async fn slow_queries_are_logged_without_their_values() {
 
 #[tokio::test]
 async fn values_are_logged_on_request_but_never_a_password() {
-    let session = recorded(|builder| builder.log_values(true)).await;
+    let session = recorded_at(secure_node().url(), |builder| builder.log_values(true)).await;
     session.execute(FIND, ("private",)).await.unwrap();
     for target in ["ringwire::request", "ringwire::slow_query"] {
         assert!(recorder::entries(target)[0].fields["db.query.parameters"].contains("private"), "{}", everything());
@@ -99,7 +105,8 @@ async fn a_servers_warning_is_logged_without_the_key_that_it_quotes() {
         "CREATE KEYSPACE {keyspace} WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 1}};
          CREATE TABLE {keyspace}.t (k text, c int, PRIMARY KEY (k, c));"
     );
-    let admin = superuser().await;
+    recorder::install();
+    let admin = Session::connect(node().url()).await.unwrap();
     admin.run_script(&schema).await.unwrap();
     // Just past the number of tombstones that the server warns of.
     let mut deletes = Batch::unlogged();

@@ -8,6 +8,9 @@
 const POLL_MILLIS = 1000;
 const PLOTTED_SECONDS = 120;
 const RECENT_READINGS = 6;
+const NAMED_NODES = 6;
+const TROUBLES = ["down", "stalled", "saturated", "slow"];
+const VERDICTS = [...TROUBLES, "up", "ignored"];
 const COLUMNS = ["Status", "Node", "Connections", "In flight", "Requests a second", "Latency, p99"];
 
 /** @type {Reading[]} */
@@ -93,8 +96,22 @@ function nodeRows(node, word, recent, tops) {
 }
 
 /**
- * The table of one data centre, whose plots share a scale, and the verdict on each of its nodes.
- * @type {(name: string, latest: Reading) => {section: HTMLElement, words: string[]}}
+ * One data centre's line at the top of the page. It names the nodes in trouble, whose rows may be far below.
+ * @type {(name: string, nodes: NodeState[], words: string[]) => HTMLElement[]}
+ */
+function overview(name, nodes, words) {
+  const badges = VERDICTS.flatMap((word) => {
+    const chosen = nodes.filter((_, index) => words[index] === word);
+    const areNamed = TROUBLES.includes(word) && chosen.length <= NAMED_NODES;
+    const subjects = areNamed ? chosen.map((node) => node.address) : chosen.length > 0 ? [chosen.length] : [];
+    return subjects.map((subject) => element("span", `badge ${word}`, `${subject} ${word}`));
+  });
+  return [element("dt", "", name), element("dd", "", ...badges)];
+}
+
+/**
+ * The table of one data centre, whose plots share a scale, its overview, and the verdict on each of its nodes.
+ * @type {(name: string, latest: Reading) => {section: HTMLElement, line: HTMLElement[], words: string[]}}
  */
 function datacenter(name, latest) {
   const nodes = latest.state.nodes.filter((node) => node.datacenter === name);
@@ -107,7 +124,8 @@ function datacenter(name, latest) {
   const head = element("tr", "", ...COLUMNS.map((column) => element("th", "", column)));
   const rows = nodes.flatMap((node, index) => nodeRows(node, words[index], recent[index], tops));
   const title = element("h2", "", name, " ", element("small", "", name === latest.state.local_dc ? "local" : "remote"));
-  return { section: element("section", "", title, element("div", "card", element("table", "", head, ...rows))), words };
+  const section = element("section", "", title, element("div", "card", element("table", "", head, ...rows)));
+  return { section, line: overview(name, nodes, words), words };
 }
 
 /** @type {(tone: string, text: string) => void} */
@@ -119,7 +137,7 @@ function announce(tone, text) {
 
 /** @type {(state: State, words: string[]) => void} */
 function summarise(state, words) {
-  const present = ["down", "stalled", "saturated", "slow", "up", "ignored"].filter((word) => words.includes(word));
+  const present = VERDICTS.filter((word) => words.includes(word));
   const tally = present.map((word) => `${words.filter((it) => it === word).length} ${word}`).join(", ");
   if (state.is_closed) announce("down", "The session is closed");
   else if (!state.is_healthy) announce("down", `No usable local node: ${tally}`);
@@ -160,6 +178,7 @@ function draw(latest) {
   document.title = `${state.cluster_name} · ringwire`;
   fill("cluster", state.cluster_name);
   fill("about", `ringwire · protocol v${state.protocol_version}`);
+  fill("overview", ...datacenters.flatMap(({ line }) => line));
   fill(
     "charts",
     chart("Requests a second", whole, { now: (point) => point.total.rate }),
