@@ -76,7 +76,9 @@ async fn a_statement_stays_in_the_keyspace_that_it_was_prepared_in(server: Serve
 
         assert_eq!(session.execute(&prepared, (1,)).await.unwrap().one::<(&str,)>().unwrap(), (home,));
         assert_eq!(session.execute(text, (1,)).await.unwrap().one::<(&str,)>().unwrap(), (&*away,));
-        assert!(session.state().prepared_cache.reprepares > 0);
+        // Twice at home, on the schema event or on the server's refusal, whichever came first, and once away.
+        let cache = session.state().prepared_cache;
+        assert!(cache.misses + cache.reprepares >= 3, "{cache:?}");
     }
 }
 
