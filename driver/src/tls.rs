@@ -141,6 +141,11 @@ fn explain_fault(error: &io::Error) -> Option<Error> {
         AlertReceived(alert @ (Alert::BadCertificate | Alert::CertificateUnknown | Alert::UnknownCA)) => {
             format!("the node requires a client certificate that it trusts, and got none or another ({alert:?})")
         }
+        // Cassandra gives some refusals of a client certificate no more telling name.
+        AlertReceived(Alert::InternalError) => {
+            "the node reports an internal TLS error, perhaps for want of a trusted client certificate; see its log"
+                .to_owned()
+        }
         AlertReceived(Alert::HandshakeFailure) => {
             "the node refused the TLS handshake: it shares no cipher suite, or requires a client certificate".to_owned()
         }
@@ -247,6 +252,23 @@ mod tests {
     fn a_node_that_dies_reads_as_it_does_without_tls() {
         let error = explain(&io::ErrorKind::UnexpectedEof.into()).unwrap();
         assert_eq!((error.kind(), error.message()), (ErrorKind::Connection, "the node closed the connection"));
+    }
+
+    #[test]
+    fn every_alert_that_can_mean_a_refused_client_certificate_says_so() {
+        use AlertDescription::*;
+        for alert in [
+            CertificateRequired,
+            CertificateExpired,
+            BadCertificate,
+            CertificateUnknown,
+            UnknownCA,
+            HandshakeFailure,
+            InternalError,
+        ] {
+            let error = explain(&io::Error::other(rustls::Error::AlertReceived(alert))).unwrap();
+            assert!(error.kind() == ErrorKind::Tls && error.message().contains("client certificate"), "{error}");
+        }
     }
 
     #[test]
