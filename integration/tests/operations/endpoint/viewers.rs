@@ -97,24 +97,31 @@ async fn the_page_names_each_node_in_trouble_and_keeps_names_as_text() {
     let routes = endpoint::router(&session).layer(map_request_with_state(session.clone(), after_traffic));
     let server = http::serve(axum::Router::new().nest("/cassandra", routes)).await;
 
-    let profile = tempfile::tempdir().unwrap();
-    let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update"]);
-    chromium.args(is_root(profile.path()).then_some("--no-sandbox"));
-    chromium.arg(format!("--user-data-dir={}", profile.path().display()));
-    chromium.arg(concat!("--screenshot=", env!("CARGO_TARGET_TMPDIR"), "/endpoint.png"));
-    chromium.args(["--window-size=1280,1000", "--virtual-time-budget=3500", "--dump-dom"]);
-    chromium.arg(format!("http://{server}/cassandra")).stdin(Stdio::null());
-    let page = run(chromium).await;
+    let drawn = chromium(&["--virtual-time-budget=3500", "--dump-dom", &format!("http://{server}/cassandra")]).await;
 
-    let (page, _script) = page.split_once("<style>").unwrap();
+    // A screenshot under virtual time may wait for ever for a frame, so it is taken of a copy with no script.
+    let copy = concat!(env!("CARGO_TARGET_TMPDIR"), "/endpoint.html");
+    std::fs::write(copy, drawn.split_once("<script").unwrap().0).unwrap();
+    let screenshot = concat!("--screenshot=", env!("CARGO_TARGET_TMPDIR"), "/endpoint.png");
+    chromium(&[screenshot, "--window-size=1280,1000", &format!("file://{copy}")]).await;
+
+    let (page, _style) = drawn.split_once("<style>").unwrap();
     assert!(page.contains(">Nodes: 1 down, 1 saturated, 1 slow, 3 up<"), "{page}");
     for (node, word) in [(DOWN, "down"), (SATURATED, "saturated"), (SLOW, "slow")] {
         assert!(page.contains(&format!(">{} {word}<", cluster.node(node).address())), "{word}: {page}");
     }
     assert!(page.contains(r#"<dt class="">west &lt;b&gt;"\&lt;/b&gt;<"#) && !page.contains("<img"), "{page}");
     assert!(page.contains(r#"<path class="line0" d="M"#), "nothing is plotted: {page}");
+}
+
+async fn chromium(arguments: &[&str]) -> String {
+    let profile = tempfile::tempdir().unwrap();
+    let mut chromium = Command::new("chromium");
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update"]);
+    chromium.args(is_root(profile.path()).then_some("--no-sandbox"));
+    chromium.arg(format!("--user-data-dir={}", profile.path().display())).args(arguments).stdin(Stdio::null());
+    run(chromium).await
 }
 
 /// Chromium does not start as root with its sandbox on.
