@@ -72,7 +72,9 @@ kinds! {
     Value = "value",
     /// A request or a result is over a limit.
     TooLarge = "too_large",
-    /// Something that was asked for does not exist.
+    /// A result that should have had one row has none.
+    NoRow = "no_row",
+    /// A keyspace, table, collection, trace or other named thing does not exist.
     NotFound = "not_found",
     /// The server, the stored format or this build cannot do what was asked.
     Unsupported = "unsupported",

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::util::Backoff;
-use crate::{Consistency, Error, ErrorKind, Request, Result};
+use crate::{Consistency, Error, ErrorKind, Prepared, Request, Result};
 
 const PAUSES: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 
@@ -12,6 +12,7 @@ const PAUSES: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_
 #[derive(Clone, Debug)]
 pub(crate) struct Patience {
     pub(crate) consistency: Option<Consistency>,
+    pub(crate) deadline: Option<Duration>,
     pub(crate) profile: Option<String>,
     pub(crate) is_idempotent: bool,
     pub(crate) retries: u32,
@@ -19,7 +20,18 @@ pub(crate) struct Patience {
 
 impl Patience {
     pub(crate) fn new(is_idempotent: bool) -> Self {
-        Self { consistency: None, profile: None, is_idempotent, retries: 8 }
+        Self { consistency: None, deadline: None, profile: None, is_idempotent, retries: 8 }
+    }
+
+    /// A batch does not take its statements' options, so a job that makes batches must carry them itself.
+    pub(crate) fn or_options_of(self, statement: &Prepared) -> Self {
+        let (consistency, deadline, profile) = statement.own_terms();
+        Self {
+            consistency: self.consistency.or(consistency),
+            deadline: self.deadline.or(deadline),
+            profile: self.profile.or(profile),
+            ..self
+        }
     }
 
     pub(crate) fn configure(&self, mut request: Request) -> Request {
@@ -28,6 +40,9 @@ impl Patience {
         }
         if let Some(consistency) = self.consistency {
             request = request.consistency(consistency);
+        }
+        if let Some(deadline) = self.deadline {
+            request = request.deadline(deadline);
         }
         request.idempotent(self.is_idempotent)
     }

@@ -13,30 +13,37 @@
 
 mod groups;
 mod report;
+mod template;
 mod writer;
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::future::ready;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures::stream::{self, FuturesUnordered, Stream, StreamExt};
 
 use self::groups::Groups;
 pub use self::report::{Failure, Progress, Report};
 use self::report::{Observer, Tally};
+use self::template::Template;
 use self::writer::Writer;
 use crate::patience::{Patience, at_least_one};
 use crate::types::Values;
-use crate::{Consistency, Result, Session};
+use crate::{Consistency, Result, Session, Statement};
 
 impl Session {
     /// Sets up a load that runs `statement`, a write with markers, once for each row.
-    pub fn bulk<'a>(&self, statement: impl Into<String>) -> Bulk<'a> {
+    ///
+    /// It may be text or a [`Prepared`](crate::Prepared), whose consistency, deadline, profile and idempotence then apply
+    /// unless the load sets its own.
+    pub fn bulk<'a>(&self, statement: impl Statement) -> Bulk<'a> {
+        let template = Template::of(&statement);
         Bulk {
             session: self.clone(),
-            statement: statement.into(),
-            patience: Patience::new(false),
+            patience: Patience::new(template.is_idempotent()),
+            template,
             concurrency: 256,
             group_size: 1,
             max_failures: None,
@@ -49,7 +56,7 @@ impl Session {
 #[must_use = "nothing is written until `write` is awaited"]
 pub struct Bulk<'a> {
     session: Session,
-    statement: String,
+    template: Template,
     patience: Patience,
     concurrency: usize,
     group_size: usize,
@@ -90,6 +97,12 @@ impl<'a> Bulk<'a> {
     /// The consistency level, in place of the session's.
     pub fn consistency(mut self, consistency: Consistency) -> Self {
         self.patience.consistency = Some(consistency);
+        self
+    }
+
+    /// How long each request may take, in place of the session's deadline.
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.patience.deadline = Some(deadline);
         self
     }
 
@@ -135,7 +148,7 @@ impl<'a> Bulk<'a> {
         at_least_one("concurrency", self.concurrency)?;
         at_least_one("group_by_partition", self.group_size)?;
         at_least_one("max_failures", self.max_failures.unwrap_or(1))?;
-        let mut writer = Writer::prepare(self.session, &self.statement, self.patience).await?;
+        let mut writer = Writer::prepare(self.session, self.template, self.patience).await?;
         let mut groups = match self.group_size {
             1 => Groups::none(),
             size => writer.enable_groups(size).await?,
@@ -169,7 +182,7 @@ impl<'a> Bulk<'a> {
 impl fmt::Debug for Bulk<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Bulk")
-            .field("statement", &crate::cql::redact(&self.statement))
+            .field("statement", &self.template)
             .field("concurrency", &self.concurrency)
             .field("group_size", &self.group_size)
             .finish_non_exhaustive()

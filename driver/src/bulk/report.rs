@@ -111,7 +111,7 @@ impl<'a, V> Tally<'a, V> {
         self.progress.not_applied += outcome.not_applied;
         self.progress.retries += outcome.retries;
         self.progress.failed += outcome.failures.len() as u64;
-        self.must_stop |= outcome.failures.iter().any(|failure| dooms_every_row(&failure.error));
+        self.must_stop |= outcome.failures.iter().any(|failure| failure.error.kind() == ErrorKind::Closed);
         let has_success = outcome.written + outcome.not_applied > 0;
         self.failures_in_a_row = if has_success { 0 } else { self.failures_in_a_row + outcome.failures.len() };
         self.failures.extend(outcome.failures);
@@ -137,11 +137,6 @@ impl<'a, V> Tally<'a, V> {
             observer(self.progress);
         }
     }
-}
-
-/// The session is closed, or has no such profile.
-fn dooms_every_row(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Closed | ErrorKind::Config)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 use super::Numbered;
 use super::groups::{Groups, KeyMarkers};
 use super::report::{Failure, Outcome};
+use super::template::Template;
 use crate::cql::{Shape, shape};
 use crate::patience::Patience;
 use crate::types::Values;
@@ -16,9 +17,11 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) async fn prepare(session: Session, text: &str, patience: Patience) -> Result<Self> {
-        let statement = session.prepare(text).await?;
-        let shape = shape(text);
+    pub(super) async fn prepare(session: Session, template: Template, patience: Patience) -> Result<Self> {
+        let statement = template.prepare(&session).await?;
+        let patience = patience.or_options_of(&statement);
+        session.check_profile(patience.profile.as_deref())?;
+        let shape = shape(statement.text());
         if !matches!(shape.verb, "INSERT" | "UPDATE" | "DELETE" | "BATCH") {
             return Err(Error::new(ErrorKind::Input, "a bulk load needs an INSERT, UPDATE, DELETE or BATCH statement"));
         }

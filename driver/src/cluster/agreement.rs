@@ -23,6 +23,9 @@ impl Topology {
     /// Asks the `coordinator` of a change while it is up, since another node may not have heard of the change yet.
     pub(crate) async fn await_schema_agreement(&self, coordinator: Option<&Node>) -> Result<()> {
         let timeout = self.settings.schema_agreement_timeout;
+        if timeout.is_zero() {
+            return Ok(());
+        }
         let deadline = after(Instant::now(), timeout);
         let mut obstacle = "no node has answered".to_owned();
         while Instant::now() < deadline {

@@ -94,7 +94,7 @@ impl Node {
 
     /// This session's requests that the node has yet to answer, with those that wait in its queue.
     #[inline]
-    pub fn in_flight(&self) -> usize {
+    pub fn load(&self) -> usize {
         self.0.pool.in_flight() + self.0.pool.queued()
     }
 

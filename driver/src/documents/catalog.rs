@@ -25,7 +25,8 @@ const INDEX_WAIT: Duration = Duration::from_secs(30);
 const INDEX_POLL: Duration = Duration::from_millis(50);
 
 impl Collection {
-    /// Opens a collection, and first creates it if it is absent. One that exists keeps its layout and settings.
+    /// Opens a collection, and first creates it if it is absent. One that exists keeps its layout and settings,
+    /// whatever `settings` says.
     ///
     /// Many clients may call this at once. The keyspace must exist, and case matters in both names.
     pub async fn create(session: &Session, keyspace: &str, name: &str, settings: impl Into<Settings>) -> Result<Self> {

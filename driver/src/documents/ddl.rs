@@ -37,7 +37,7 @@ pub(super) async fn create(session: &Session, statement: String) -> Result<bool>
 pub(super) async fn settle(session: &Session) {
     // Nodes of different versions never agree, and their tables work all the same.
     if let Err(error) = session.await_schema_agreement().await {
-        tracing::warn!(%error, "going on without schema agreement");
+        tracing::warn!(target: "ringwire::cluster", %error, "going on without schema agreement");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The stated limits. Input past one is refused before anything is sent.
 
-use super::errors::input;
+use super::errors::{error_at, input};
+use super::path::Segment;
 use crate::{Error, ErrorKind, Result};
 
 /// The most JSON text in one write, in bytes. Cassandra refuses a mutation of 16 MiB.
@@ -46,4 +47,22 @@ pub(super) fn check_id(id: &str) -> Result<()> {
             Err(Error::new(ErrorKind::TooLarge, format!("an id of {bytes} bytes is past the limit of {MAX_KEY_BYTES}")))
         }
     }
+}
+
+pub(super) fn check_statement_count(count: usize, path: &[Segment]) -> Result<()> {
+    if count <= MAX_STATEMENTS {
+        return Ok(());
+    }
+    let cause = format!(
+        "the write is past the limit of {MAX_STATEMENTS} statements in one batch; in the packed layout, a value of any size takes two"
+    );
+    Err(error_at(ErrorKind::TooLarge, path, cause))
+}
+
+pub(super) fn check_batch_bytes(bytes: usize, path: &[Segment]) -> Result<()> {
+    if bytes <= MAX_BATCH_BYTES {
+        return Ok(());
+    }
+    let cause = format!("the rows of the write are past the limit of {MAX_BATCH_BYTES} bytes for one batch");
+    Err(error_at(ErrorKind::TooLarge, path, cause))
 }

@@ -50,6 +50,7 @@ impl Pattern {
     }
 
     /// The last step alone: `price` for `items[*].price`.
+    #[doc(hidden)]
     #[must_use]
     pub fn last(&self) -> Self {
         Self(self.0.last().cloned().into_iter().collect())

@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use super::errors::{error_at, input, input_at, quoted};
 use super::json::{self, Node};
-use super::layout::{check_batch_bytes, check_statement_count};
-use super::limits::MAX_WRITE_BYTES;
+use super::limits::{MAX_WRITE_BYTES, check_batch_bytes, check_statement_count};
 use super::path::{IntoPath, Path, Segment, check_limits};
 use crate::{ErrorKind, Result};
 

@@ -48,7 +48,7 @@ impl Display for Exposition<'_> {
             describe(f, name, help)?;
             writeln!(f, "ringwire_{name} {}", read(state))?;
         }
-        describe(f, "errors_total", "Errors that reached the application.")?;
+        describe(f, "errors_total", "Errors that requests ended with.")?;
         for (kind, count) in &state.errors {
             writeln!(f, "ringwire_errors_total{{kind=\"{kind}\"}} {count}")?;
         }

@@ -24,7 +24,7 @@ pub struct State {
     pub is_closed: bool,
     /// Every known node, in the order of their host ids.
     pub nodes: Vec<NodeState>,
-    /// How many errors of each kind reached the application.
+    /// How many requests ended with each kind of error, also those that a bulk load or a scan then sent again.
     pub errors: Vec<(ErrorKind, u64)>,
     /// Attempts that a retry policy asked for and the budget allowed.
     pub retries: u64,
@@ -36,6 +36,7 @@ pub struct State {
     pub speculations_won: u64,
     /// The cache of prepared statements.
     pub prepared_cache: CacheState,
+    pub(crate) has_local_node: bool,
 }
 
 /// One node and its pool. Counters start again when the node changes its address.
@@ -101,10 +102,9 @@ pub struct CacheState {
 }
 
 impl State {
-    /// Whether the session is open and a local node is up.
+    /// Whether the session is open and a node that its default profile counts as local is up.
     pub fn is_healthy(&self) -> bool {
-        let is_usable = |node: &NodeState| node.distance == Distance::Local && node.status == NodeStatus::Up;
-        !self.is_closed && self.nodes.iter().any(is_usable)
+        !self.is_closed && self.has_local_node
     }
 }
 

@@ -16,6 +16,8 @@ mod ledger;
 mod range;
 mod stream;
 
+use std::time::Duration;
+
 use self::checkpoint::Subject;
 pub use self::checkpoint::{Checkpoint, Progress};
 use self::ledger::Ledger;
@@ -24,7 +26,7 @@ use self::stream::Source;
 pub use self::stream::{ScanPages, ScanRows};
 use crate::cql::quote_identifier;
 use crate::patience::{Patience, at_least_one};
-use crate::schema::Table;
+
 use crate::types::{Columns, CqlType, FromRow};
 use crate::{Consistency, Error, ErrorKind, Result, Session};
 
@@ -96,6 +98,12 @@ impl Scan {
         self
     }
 
+    /// How long each page may take, in place of the session's deadline.
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.patience.deadline = Some(deadline);
+        self
+    }
+
     /// The execution profile for each request.
     pub fn profile(mut self, name: impl Into<String>) -> Self {
         self.patience.profile = Some(name.into());
@@ -145,9 +153,11 @@ impl Scan {
         let Self { session, keyspace, table, selection, concurrency, page_size, patience, ranges, checkpoint } = self;
         at_least_one("concurrency", concurrency)?;
         at_least_one("page_size", page_size as usize)?;
+        session.check_profile(patience.profile.as_deref())?;
         at_least_one("the number of columns", selection.trim().len())?;
         let table = session.schema().table(&keyspace, &table).await?;
-        let text = statement_text(&table, &selection);
+        let key = table.partition_key().map(|column| column.name.as_str());
+        let text = statement_text(&table.keyspace, &table.name, key, &selection);
         let subject = Subject {
             table_name: format!("{keyspace}.{}", table.name),
             table_id: table.id,
@@ -168,12 +178,25 @@ impl Scan {
     }
 }
 
-fn statement_text(table: &Table, selection: &str) -> String {
-    let key = quoted_list(table.partition_key().map(|column| &column.name));
-    let (keyspace, name) = (quote_identifier(&table.keyspace), quote_identifier(&table.name));
+/// Saved checkpoints hold this text's checksum, so it is part of their format.
+fn statement_text<'a>(keyspace: &str, table: &str, key: impl Iterator<Item = &'a str>, selection: &str) -> String {
+    let (keyspace, name, key) = (quote_identifier(keyspace), quote_identifier(table), quoted_list(key));
     format!("SELECT {selection} FROM {keyspace}.{name} WHERE token({key}) > ? AND token({key}) <= ?")
 }
 
 fn quoted_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     names.into_iter().map(|name| quote_identifier(name.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_that_checkpoints_of_version_1_are_tied_to_stays_the_same() {
+        assert_eq!(
+            statement_text("shop", "Users", ["a", "b"].into_iter(), &quoted_list(["a", "c"])),
+            r#"SELECT "a", "c" FROM "shop"."Users" WHERE token("a", "b") > ? AND token("a", "b") <= ?"#
+        );
+    }
 }

@@ -19,9 +19,7 @@ pub(super) struct Fetcher<'a> {
 
 impl<'a> Fetcher<'a> {
     pub(super) fn new(session: &'a Session) -> Self {
-        let control = session.state().nodes.iter().find(|node| node.is_control).map(|node| node.host_id);
-        let node = session.cluster().nodes().iter().find(|node| Some(node.host_id()) == control).cloned();
-        Self { session, node: node.filter(Node::is_up) }
+        Self { session, node: session.control_node().filter(Node::is_up) }
     }
 
     pub(super) async fn keyspace_names(&self) -> Result<Vec<String>> {

@@ -29,6 +29,7 @@ impl Session {
         if self.execute(statement, ()).unprepared().page().await?.schema_agreed() {
             return Ok(());
         }
-        self.await_schema_agreement().await.map_err(|error| error.context("it took effect, but the script stops here"))
+        let agreement = self.await_schema_agreement().await;
+        agreement.map_err(|error| error.context("it took effect, but the script stops here").applied_if(true))
     }
 }

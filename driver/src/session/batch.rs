@@ -49,10 +49,11 @@ impl Batch {
     }
 
     /// Adds text or a prepared statement. If the values do not fit, the error comes when the batch is executed.
+    ///
+    /// Of a prepared statement's own options only idempotence counts. Set the others on the batch's request.
     pub fn add(&mut self, statement: impl Statement, values: impl Values) -> &mut Self {
         let source = statement.source();
-        self.is_idempotent &=
-            matches!(source, Source::Prepared(prepared) if prepared.options.is_idempotent == Some(true));
+        self.is_idempotent &= matches!(source, Source::Prepared(prepared) if prepared.is_marked_idempotent());
         let step = match source {
             Source::Text(text) => Step::unbound(text, &values, true),
             Source::Prepared(prepared) => Step::prepared(&prepared.parsed, &values),

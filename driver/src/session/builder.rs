@@ -298,7 +298,7 @@ impl SessionBuilder {
         self
     }
 
-    /// How long a schema change waits for the nodes to agree. The default is 10 s, and zero does not wait.
+    /// How long a schema change waits for the nodes to agree. The default is 10 s, and zero takes them to agree at once.
     pub fn schema_agreement_timeout(mut self, timeout: Duration) -> Self {
         self.cluster.schema_agreement_timeout = timeout;
         self

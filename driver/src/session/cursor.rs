@@ -43,12 +43,15 @@ impl Cursor {
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        match bytes.first() {
-            Some(&VERSION) | None => Self::read(bytes).ok_or_else(damaged),
-            Some(version) => {
-                let message = format!("this is not a cursor, or is one of version {version}; only {VERSION} is known");
-                Err(Error::new(ErrorKind::Input, message))
-            }
+        let checked = (bytes.split_last_chunk())
+            .filter(|(content, sum)| bytes.len() <= MAX_BYTES && crc32fast::hash(content).to_be_bytes() == **sum);
+        match checked.and_then(|(content, _)| content.split_first()) {
+            Some((&VERSION, fields)) => Self::read(fields).ok_or_else(damaged),
+            Some((version, _)) => Err(Error::new(
+                ErrorKind::Input,
+                format!("the cursor is of version {version}; only {VERSION} is known"),
+            )),
+            None => Err(damaged()),
         }
     }
 
@@ -66,14 +69,12 @@ impl Cursor {
         &self.state
     }
 
-    fn read(bytes: &[u8]) -> Option<Self> {
-        let (content, checksum) = bytes.split_last_chunk().filter(|_| bytes.len() <= MAX_BYTES)?;
-        let (fingerprint, rest) = content.get(1..)?.split_first_chunk()?;
+    fn read(fields: &[u8]) -> Option<Self> {
+        let (fingerprint, rest) = fields.split_first_chunk()?;
         let (skip, state) = rest.split_first_chunk()?;
-        let (fingerprint, skip) = (u64::from_be_bytes(*fingerprint), u32::from_be_bytes(*skip));
-        (crc32fast::hash(content) == u32::from_be_bytes(*checksum)).then(|| Self {
-            fingerprint,
-            skip,
+        Some(Self {
+            fingerprint: u64::from_be_bytes(*fingerprint),
+            skip: u32::from_be_bytes(*skip),
             state: state.into(),
         })
     }
@@ -125,6 +126,8 @@ mod tests {
             assert_eq!(Cursor::from_bytes(&changed).unwrap_err().kind(), ErrorKind::Input);
             assert_eq!(Cursor::from_bytes(&bytes[..position]).unwrap_err().kind(), ErrorKind::Input);
         }
-        assert!(Cursor::from_bytes(&[2; 20]).unwrap_err().message().contains("version 2"));
+        let later = [&[2; 20][..], &crc32fast::hash(&[2; 20]).to_be_bytes()].concat();
+        assert!(Cursor::from_bytes(&later).unwrap_err().message().contains("version 2"));
+        assert!(!"junk".parse::<Cursor>().unwrap_err().message().contains("version"));
     }
 }

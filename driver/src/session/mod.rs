@@ -47,7 +47,8 @@ use self::profile::Profiles;
 pub use self::request::{Pending, Request};
 pub use self::rows::Rows;
 pub use self::statement::Statement;
-use crate::cluster::{Cluster, NodeEvents, Topology};
+pub(crate) use self::statement::sealed::Source;
+use crate::cluster::{Cluster, Node, NodeEvents, Topology};
 use crate::metrics::{CacheState, Counters, NodeState, State};
 use crate::policy::{Allowance, Backoff, RetryBudget};
 use crate::schema::SchemaCache;
@@ -162,7 +163,7 @@ impl Session {
 
     /// The pools and counters as they are now. It asks no node.
     pub fn state(&self) -> State {
-        let Inner { topology, counters, cache, limits, .. } = &*self.0;
+        let Inner { topology, profiles, counters, cache, limits, .. } = &*self.0;
         let (cluster, control) = (topology.snapshot(), topology.control_node());
         State {
             cluster_name: cluster.name().to_owned(),
@@ -170,6 +171,7 @@ impl Session {
             protocol_version: topology.version(),
             is_closed: self.0.is_closed.load(Relaxed),
             nodes: cluster.nodes().iter().map(|node| NodeState::of(node, control == Some(node.host_id()))).collect(),
+            has_local_node: cluster.nodes().iter().any(|node| profiles.is_usable_by_default(node)),
             errors: counters.errors(),
             retries: counters.retries.value(),
             retries_denied: counters.retries_denied.value(),
@@ -205,6 +207,15 @@ impl Session {
     /// A number that rises whenever the schema may have changed, for caches of what depends on it.
     pub fn schema_epoch(&self) -> u64 {
         self.0.topology.schema_epoch()
+    }
+
+    pub(crate) fn control_node(&self) -> Option<Node> {
+        let host_id = self.0.topology.control_node()?;
+        self.cluster().nodes().iter().find(|node| node.host_id() == host_id).cloned()
+    }
+
+    pub(crate) fn check_profile(&self, name: Option<&str>) -> Result<()> {
+        self.0.profiles.find(name).map(drop)
     }
 
     pub(crate) fn schema_cache(&self) -> &SchemaCache {

@@ -128,6 +128,15 @@ impl Prepared {
         &self.parsed.key_indexes
     }
 
+    pub(crate) fn is_marked_idempotent(&self) -> bool {
+        self.options.is_idempotent == Some(true)
+    }
+
+    /// The consistency, deadline and profile that it sets for itself.
+    pub(crate) fn own_terms(&self) -> (Option<Consistency>, Option<Duration>, Option<String>) {
+        (self.options.consistency, self.options.deadline, self.options.rare().profile.clone())
+    }
+
     pub(super) fn new(parsed: Arc<Parsed>) -> Self {
         Self { parsed, options: Options::default() }
     }

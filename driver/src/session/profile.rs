@@ -150,6 +150,11 @@ impl Profiles {
         distances.fold(self.default.load_balancer.distance(node), Distance::min)
     }
 
+    /// Whether the default profile counts the node as local, and it is up. Other profiles may favour other nodes.
+    pub(super) fn is_usable_by_default(&self, node: &Node) -> bool {
+        node.is_up() && self.default.load_balancer.distance(node) == Distance::Local
+    }
+
     pub(super) fn check_each_has_a_node(&self, nodes: &[Node]) -> Result<()> {
         let named = self.named.iter().map(|(name, profile)| (format!(" of profile {name:?}"), profile));
         for (whose, profile) in std::iter::once((String::new(), &self.default)).chain(named) {

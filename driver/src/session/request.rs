@@ -116,7 +116,8 @@ impl Request {
 
     /// Sends the text with its values, without preparing it: one round trip for a statement that runs once.
     ///
-    /// The markers' types are then unknown, so each value is sent as its natural type, such as `int` for `i32`.
+    /// The markers' types are then unknown, so each value is sent as its natural type, such as `int` for `i32`. Only
+    /// text that the session has prepared already is checked as usual.
     pub fn unprepared(mut self) -> Self {
         self.0.options.rare_mut().is_unprepared = true;
         self

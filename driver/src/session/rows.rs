@@ -75,10 +75,10 @@ impl Rows {
         Ok(RowIter::<T>::new(self.columns(), self.cells(), self.count)?.map(|row| row.map_err(Error::from)))
     }
 
-    /// The only row. It is an error of kind `NotFound` if there is none, and of kind `Value` if there are several.
+    /// The only row. It is an error of kind `NoRow` if there is none, and of kind `Value` if there are several.
     #[inline]
     pub fn one<'a, T: FromRow<'a>>(&'a self) -> Result<T> {
-        self.optional()?.ok_or_else(|| Error::new(ErrorKind::NotFound, "one row was expected, and there is none"))
+        self.optional()?.ok_or_else(|| Error::new(ErrorKind::NoRow, "one row was expected, and there is none"))
     }
 
     /// The row, if there is one. It is an error if there are several.

@@ -13,7 +13,7 @@ use super::cache::PreparedCache;
 use super::observe::Logs;
 use super::profile::Profiles;
 use super::{Inner, Session, SessionBuilder};
-use crate::cluster::{Distance, Hooks, Node, Topology};
+use crate::cluster::{Hooks, Node, Topology};
 use crate::connection::Connector;
 use crate::metrics::Counters;
 use crate::policy::{Allowance, Backoff};
@@ -50,7 +50,7 @@ pub(super) async fn connect(mut builder: SessionBuilder) -> Result<Session> {
     let topology = Topology::connect(builder.cluster, connector, hooks).await?;
     let cluster = topology.snapshot();
     profiles.check_each_has_a_node(cluster.nodes())?;
-    await_pools(cluster.nodes()).await?;
+    await_pools(cluster.nodes(), &profiles).await?;
 
     Ok(Session(Arc::new(Inner {
         topology,
@@ -67,12 +67,12 @@ pub(super) async fn connect(mut builder: SessionBuilder) -> Result<Session> {
     })))
 }
 
-async fn await_pools(nodes: &[Node]) -> Result<()> {
+async fn await_pools(nodes: &[Node], profiles: &Profiles) -> Result<()> {
     let mut attempts = FuturesUnordered::new();
     for node in nodes {
         attempts.push(async move {
             node.pool().first_attempt().await;
-            node.is_up() && node.distance() == Distance::Local
+            profiles.is_usable_by_default(node)
         });
     }
     while attempts.next().await == Some(false) {}

@@ -3,7 +3,7 @@ use super::{Batch, Prepared};
 /// What [`Session::execute`](crate::Session::execute) runs: text, a [`Prepared`] or a [`Batch`]. It is sealed.
 pub trait Statement: sealed::Sealed {}
 
-pub(super) mod sealed {
+pub(crate) mod sealed {
     use super::{Batch, Prepared};
 
     #[derive(Debug)]

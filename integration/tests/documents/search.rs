@@ -92,6 +92,20 @@ async fn a_scan_pages_through_documents_of_many_rows() {
 }
 
 #[tokio::test]
+async fn a_full_page_is_returned_although_the_next_document_is_corrupt() {
+    let store = Store::new().await;
+    let collection = store.create("spoilt", Settings::packed().without_search()).await;
+    assert!(collection.insert_many([1, 2, 3]).await.iter().all(|outcome| outcome.result.is_ok()));
+    let find = || collection.find::<Json>(Filter::all());
+    let (last, _) = find().await.unwrap().pop().unwrap();
+    store.run(&format!("INSERT INTO $.spoilt (key, path, body) VALUES ('{last}', 0x00, 0x0102)")).await;
+
+    let page = find().page(2).await.unwrap();
+    assert_eq!(page.documents.len(), 2);
+    assert_fails(find().resume(&page.cursor.unwrap()).page(2).await, ErrorKind::Corrupt, &last);
+}
+
+#[tokio::test]
 async fn a_scan_of_large_documents_keeps_its_pages_small() {
     let store = Store::at(Session::builder().url(node().url()).max_reply_bytes(3 << 20)).await;
     let collection = store.create("bulky", Settings::packed().without_search()).await;

@@ -156,6 +156,8 @@ async fn a_wrong_statement_or_setting_takes_no_row() {
     for (load, kind, words) in [
         (session.bulk("INSERT INTO absent (a) VALUES (?)"), ErrorKind::Invalid, "absent"),
         (session.bulk("SELECT * FROM untouched WHERE p = ?"), ErrorKind::Input, "INSERT"),
+        (session.bulk(&insert).profile("absent"), ErrorKind::Config, "no profile \"absent\""),
+        (session.bulk(ringwire::Batch::logged()), ErrorKind::Input, "Batch"),
         (session.bulk(&insert).concurrency(0), ErrorKind::Config, "concurrency"),
         (session.bulk(&insert).group_by_partition(0), ErrorKind::Config, "group_by_partition"),
         (session.bulk(literal_key).group_by_partition(5), ErrorKind::Config, "partition key"),
@@ -174,13 +176,28 @@ async fn a_load_that_can_write_nothing_ends_and_says_why() {
     }
     let (session, _) = connect().await;
     let insert = table(&session, "doomed").await;
-    let report = session.bulk(&insert).profile("absent").write((0..).map(|n| ("p", n, n))).await.unwrap();
-    assert!(report.stopped_early && report.failures.len() == 1, "{}", report.failures.len());
-    assert_error(report.into_result(), ErrorKind::Config, "no profile \"absent\"");
 
     let report = session.bulk(&insert).write((0..).map(|n| Misnamed { p: "p", c: n, value: n })).await.unwrap();
     assert!(report.stopped_early && report.written == 0);
     assert_error(report.into_result(), ErrorKind::Value, "`v`");
+}
+
+#[tokio::test]
+async fn a_prepared_statement_brings_its_options_to_single_rows_and_to_groups() {
+    let (session, _) = connect().await;
+    let insert = session.prepare(table(&session, "own_options").await).await.unwrap();
+    let insert = insert.with_consistency(ringwire::Consistency::Three);
+    for group in [1, 5] {
+        let load = || session.bulk(&insert).group_by_partition(group).retries(0);
+        let rows = || (0..10).map(|n| ("p", n, n));
+        let failures = load().write(rows()).await.unwrap().failures;
+        assert!(
+            failures.len() == 10 && failures.iter().all(|it| it.error.kind() == ErrorKind::Unavailable),
+            "{failures:?}"
+        );
+        let load = load().consistency(ringwire::Consistency::One);
+        assert_eq!(load.write(rows()).await.unwrap().written, 10);
+    }
 }
 
 #[tokio::test]

@@ -67,9 +67,9 @@ pub(crate) async fn each_balancer_picks_its_nodes(cluster: &LocalCluster) {
         (Box::new(DcAware::new()), &[0, 1]),
         (Box::new(DcAware::named("west")), &[2]),
         (Box::new(TokenAware::new(DcAware::new().remote_failover(1))), &[0, 1]),
-        (Box::new(RackAware::new("a", DcAware::new().remote_failover(1))), &[0]),
-        (Box::new(TokenAware::new(RackAware::new("b", DcAware::new()))), &[1]),
-        (Box::new(TokenAware::new(RackAware::new("elsewhere", DcAware::new()))), &[0, 1]),
+        (Box::new(RackAware::new(DcAware::new().remote_failover(1), "a")), &[0]),
+        (Box::new(TokenAware::new(RackAware::new(DcAware::new(), "b"))), &[1]),
+        (Box::new(TokenAware::new(RackAware::new(DcAware::new(), "elsewhere"))), &[0, 1]),
         (Box::new(TokenAware::new(LatencyAware::new(DcAware::new()))), &[0, 1]),
         (Box::new(TokenAware::new(Filter::new(RoundRobin::new(), |node| node.rack() == "a"))), &[0, 2]),
         (Box::new(Filter::allow_list(TokenAware::new(DcAware::new()), [second])), &[1]),
@@ -82,7 +82,7 @@ pub(crate) async fn each_balancer_picks_its_nodes(cluster: &LocalCluster) {
     }
 
     // A replica in another rack goes ahead of a node in this one that is not a replica.
-    let session = connect(builder(cluster).load_balancer(TokenAware::new(RackAware::new("a", DcAware::new())))).await;
+    let session = connect(builder(cluster).load_balancer(TokenAware::new(RackAware::new(DcAware::new(), "a")))).await;
     let (select, ring) = (session.prepare(ONCE).await.unwrap(), session.cluster());
     for k in 0..40 {
         let replica = ring.replicas("once", select.token((k,)).unwrap().unwrap()).find(|node| node.in_local_dc());
@@ -93,7 +93,7 @@ pub(crate) async fn each_balancer_picks_its_nodes(cluster: &LocalCluster) {
 pub(crate) async fn conditional_statements_meet_at_one_coordinator(cluster: &LocalCluster) {
     let mut seen = BTreeSet::new();
     for rack in ["a", "b"] {
-        let balancer = TokenAware::new(RackAware::new(rack, DcAware::new()));
+        let balancer = TokenAware::new(RackAware::new(DcAware::new(), rack));
         let session = connect(builder(cluster).load_balancer(balancer)).await;
         seen.extend(coordinators(cluster, |_| session.execute(CONDITIONAL, (7,))).await);
     }

@@ -39,6 +39,7 @@ impl Columns {
     }
 
     /// No columns at all.
+    #[doc(hidden)]
     #[inline]
     pub fn empty() -> &'static Self {
         static EMPTY: LazyLock<Columns> = LazyLock::new(|| Columns(Arc::new([])));

@@ -95,7 +95,7 @@ fn round_robin_takes_the_nodes_in_turn() {
 fn the_own_rack_goes_first_while_it_is_up() {
     scenario(2, async |cluster| {
         let neighbour = cluster.add_node("dc1", "rack2");
-        let balancer = TokenAware::new(RackAware::new("rack2", DcAware::new()));
+        let balancer = TokenAware::new(RackAware::new(DcAware::new(), "rack2"));
         let session = connect(cluster, cluster.builder().load_balancer(balancer)).await;
         assert_eq!(nodes_in_use(cluster, &session).await, [2]);
         neighbour.set(Reach::Stopped);
@@ -142,6 +142,19 @@ fn a_filter_keeps_pools_from_other_nodes_and_may_not_leave_none() {
         assert_eq!(cluster.nodes().iter().map(|node| node.pool_connections()).collect::<Vec<_>>(), [0, 1, 0]);
         let none = cluster.builder().load_balancer(Filter::new(DcAware::new(), |_| false));
         expect_error(none.connect().await, ErrorKind::Config, &["balancer"]);
+    });
+}
+
+#[test]
+fn the_nodes_of_another_profile_do_not_make_a_session_healthy() {
+    scenario(1, async |cluster| {
+        cluster.add_node("dc2", "rack1");
+        let profile = Profile::new().load_balancer(DcAware::named("dc2"));
+        let session = connect(cluster, cluster.builder().profile("analytics", profile)).await;
+        assert!(session.state().is_healthy());
+        cluster.node(0).set(Reach::Stopped);
+        sleep(secs(5)).await;
+        assert_eq!((state(&session, 1).status, session.state().is_healthy()), (NodeStatus::Up, false));
     });
 }
 

@@ -200,6 +200,18 @@ fn a_peer_with_a_null_field_is_skipped_in_connecting_and_in_schema_agreement() {
 }
 
 #[test]
+fn a_script_goes_on_past_disagreement_only_if_waiting_is_switched_off() {
+    scenario(2, async |cluster| {
+        cluster.node(1).configure(|node| node.schema_version = 7);
+        let script = format!("{DDL}; {DDL}");
+        let hasty = connect(cluster, cluster.builder().schema_agreement_timeout(secs(0))).await;
+        assert_eq!(hasty.run_script(&script).await.unwrap(), 2);
+        let error = connect(cluster, cluster.builder()).await.run_script(&script).await.unwrap_err();
+        assert!(error.may_have_applied() && error.to_string().contains("statement 1"), "{error}");
+    });
+}
+
+#[test]
 fn a_peer_with_no_client_address_is_reached_at_its_own() {
     let unspecified = SocketAddr::from(([0, 0, 0, 0], 9042));
     scenario(2, async |cluster| {

@@ -27,7 +27,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// Valid JSON text on one line, with its key order and the digits of its numbers untouched.
 ///
-/// It stands wherever a serde type does, to store or read JSON that has no Rust type.
+/// Use it to store or read JSON that has no Rust type. Like serde_json's `RawValue`, it works only with serde_json, and
+/// cannot be read inside a `flatten` or `untagged` type.
 ///
 /// ```
 /// use ringwire::documents::Json;
@@ -61,6 +62,7 @@ impl Json {
     }
 
     /// A copy in which every key, at any depth, has been through `rename`.
+    #[doc(hidden)]
     pub fn map_keys(&self, mut rename: impl FnMut(&str) -> Result<String>) -> Result<Self> {
         Self::from_node(&map_keys(Node::parse(self.as_str(), &[])?, &mut Vec::new(), &mut rename)?)
     }
@@ -91,9 +93,22 @@ pub(super) fn encode(value: &(impl Serialize + ?Sized), path: &[Segment]) -> Res
 pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     // A document of one row arrives here unchecked.
     serde_json::from_str(text).map_err(|cause| match serde_json::from_str::<IgnoredAny>(text) {
-        Ok(_) => Error::new(ErrorKind::Value, format!("the JSON does not fit {}: {cause}", std::any::type_name::<T>())),
+        Ok(_) => Error::new(
+            ErrorKind::Value,
+            format!("the JSON does not fit {}: {}", std::any::type_name::<T>(), misfit(&cause)),
+        ),
         Err(cause) => corrupt(format_args!("invalid JSON: {cause}")),
     })
+}
+
+/// Serde's other messages quote the data, which must stay out of logs.
+fn misfit(cause: &serde_json::Error) -> String {
+    let message = cause.to_string();
+    if message.starts_with("missing field") {
+        message
+    } else {
+        format!("a wrong value ends at byte {}", cause.column())
+    }
 }
 
 /// Some editors start a file with a byte order mark.
@@ -242,6 +257,12 @@ mod tests {
         let lower = |text: &str| Json::parse(text).unwrap().map_keys(|key| Ok(key.to_lowercase()));
         assert_eq!(lower(r#"{"B":[{"A":1.50}],"A":"X"}"#).unwrap().as_str(), r#"{"b":[{"a":1.50}],"a":"X"}"#);
         assert_eq!(lower(r#"[{"A":1,"a":2}]"#).unwrap_err().message(), "at `[0].a`: the key is repeated");
+    }
+
+    #[test]
+    fn a_misfit_does_not_quote_the_document() {
+        let error = decode::<Vec<u8>>(r#"[1,"hunter2"]"#).unwrap_err();
+        assert!(error.message().ends_with("byte 12") && !format!("{error:?}").contains("hunter2"), "{error}");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The two ways to keep a document in rows.
 //!
-//! A layout does no I/O. It only plans writes, folds rows, and proposes candidates for a search.
+//! A layout reads and writes no data. It only plans writes, folds rows, and proposes candidates for a search.
 
 mod packed;
 mod shredded;
@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use self::packed::Packed;
 use self::shredded::Shredded;
-pub(super) use self::statement::{Statement, Step, Steps, check_batch_bytes, check_statement_count};
+pub(super) use self::statement::{Statement, Step, Steps};
 use super::description::{Description, IndexKind};
 use super::errors::{corrupt, input};
 use super::filter::Scalar;

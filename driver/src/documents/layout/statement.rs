@@ -2,11 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::documents::errors::error_at;
-use crate::documents::limits::{MAX_BATCH_BYTES, MAX_STATEMENTS};
+use crate::documents::limits::{check_batch_bytes, check_statement_count};
 use crate::documents::options::Options;
 use crate::documents::path::Segment;
-use crate::{ErrorKind, Prepared, Result, Session, Value};
+use crate::{Prepared, Result, Session, Value};
 
 /// CQL that is prepared when it is first used.
 #[derive(Clone, Debug)]
@@ -68,24 +67,6 @@ impl<'a> IntoIterator for Steps<'a> {
     fn into_iter(self) -> Self::IntoIter {
         self.steps.into_iter()
     }
-}
-
-pub(in crate::documents) fn check_statement_count(count: usize, path: &[Segment]) -> Result<()> {
-    if count <= MAX_STATEMENTS {
-        return Ok(());
-    }
-    let cause = format!(
-        "the write is past the limit of {MAX_STATEMENTS} statements in one batch; in the packed layout, a value of any size takes two"
-    );
-    Err(error_at(ErrorKind::TooLarge, path, cause))
-}
-
-pub(in crate::documents) fn check_batch_bytes(bytes: usize, path: &[Segment]) -> Result<()> {
-    if bytes <= MAX_BATCH_BYTES {
-        return Ok(());
-    }
-    let cause = format!("the rows of the write are past the limit of {MAX_BATCH_BYTES} bytes for one batch");
-    Err(error_at(ErrorKind::TooLarge, path, cause))
 }
 
 fn wire_size(value: &Value) -> usize {

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, Fuse};
-use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryFutureExt};
 use serde::de::DeserializeOwned;
 
 use super::candidates::Position;
@@ -128,12 +128,13 @@ impl<T: DeserializeOwned> Find<T> {
         }
         let mut matches = self.matches(1, size.saturating_add(1).clamp(4, CONCURRENT_READS));
         let (mut documents, mut bytes) = (Vec::<(String, T)>::new(), 0);
-        while let Some(found) = matches.try_next().await? {
-            bytes += found.0.len() + found.1.len();
+        while let Some(found) = matches.next().await {
+            // A failure past a full page is left for the next page to meet.
+            bytes += found.as_ref().map_or(0, |(id, text)| id.len() + text.len());
             if let Some((last, _)) = documents.last().filter(|_| documents.len() == size || bytes > MAX_READ_BYTES) {
                 return Ok(Page { cursor: Some(Cursor::after(last)), documents });
             }
-            documents.push(decode(found)?);
+            documents.push(decode(found?)?);
         }
         Ok(Page { documents, cursor: None })
     }

@@ -39,7 +39,7 @@ use crate::cluster::{Distance, Node, Route};
 ///
 ///     fn plan(&self, route: &Route<'_>) -> Vec<Node> {
 ///         let mut nodes = route.cluster().local_nodes().to_vec();
-///         nodes.sort_by_cached_key(Node::in_flight);
+///         nodes.sort_by_cached_key(Node::load);
 ///         nodes
 ///     }
 /// }

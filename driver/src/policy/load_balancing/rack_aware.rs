@@ -9,7 +9,7 @@ use crate::cluster::{Distance, Node, Route};
 /// use ringwire::policy::{DcAware, RackAware, TokenAware};
 ///
 /// // A replica in this rack, then other replicas, then the rest of the rack, then the rest of the data centre.
-/// let balancer = TokenAware::new(RackAware::new("eu-north-1a", DcAware::new()));
+/// let balancer = TokenAware::new(RackAware::new(DcAware::new(), "eu-north-1a"));
 /// ```
 #[derive(Debug)]
 pub struct RackAware<B> {
@@ -19,7 +19,7 @@ pub struct RackAware<B> {
 
 impl<B: LoadBalancer> RackAware<B> {
     /// Moves the nodes of `rack` up in `child`'s plan.
-    pub fn new(rack: impl Into<String>, child: B) -> Self {
+    pub fn new(child: B, rack: impl Into<String>) -> Self {
         Self { rack: rack.into(), child }
     }
 

@@ -35,7 +35,7 @@ impl<B: LoadBalancer> LoadBalancer for TokenAware<B> {
         if !route.is_conditional() {
             fastrand::shuffle(&mut replicas);
             if let [one, other, ..] = &mut replicas[..]
-                && other.in_flight() < one.in_flight()
+                && other.load() < one.load()
             {
                 std::mem::swap(one, other);
             }
@@ -65,7 +65,7 @@ impl<B: LoadBalancer> LoadBalancer for TokenAware<B> {
             return self.child.first(route);
         };
         let (one, other) = (replicas.clone().nth(one)?, replicas.nth(other)?);
-        Some(if other.in_flight() < one.in_flight() { other } else { one })
+        Some(if other.load() < one.load() { other } else { one })
     }
 
     fn prefers(&self, node: &Node, route: &Route<'_>) -> bool {

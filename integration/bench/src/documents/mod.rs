@@ -64,8 +64,7 @@ async fn compare(session: &Session, node: &RealNode, options: &Options) -> Resul
     for round in 0..=options.rounds {
         for contender in &mut contenders {
             announce(format_args!("round {round}, {}", contender.name));
-            contender.take_turn(&orders, Duration::from_secs(options.seconds)).await?;
-            node.process().nodetool(&["flush", KEYSPACE])?;
+            contender.take_turn(node, &orders, Duration::from_secs(options.seconds)).await?;
             eprintln!("PUTs and GETs a second: {:.0?}", contender.turns[usize::from(round)]);
         }
     }
@@ -95,11 +94,13 @@ impl Contender {
         Self { name, store, written: 0, turns: Vec::new() }
     }
 
-    /// Writes new documents, then reads those back.
-    async fn take_turn(&mut self, orders: &[Json], time: Duration) -> Result<()> {
+    /// Writes new documents, flushes them, and reads them back. Without the flush, whoever wrote enough to fill the
+    /// memtable would read during a flush, and the others from memory.
+    async fn take_turn(&mut self, node: &RealNode, orders: &[Json], time: Duration) -> Result<()> {
         let (store, first) = (&self.store, self.written);
         let put = async |n: u64| store.put(&(first + n).to_string(), &orders[((first + n) % ORDERS) as usize]).await;
         let (written, puts) = keep_busy(time, put).await?;
+        node.process().nodetool(&["flush", KEYSPACE])?;
         let (_, gets) = keep_busy(time, async |n| store.get(&(first + n % written).to_string()).await).await?;
         self.written += written;
         self.turns.push([puts, gets]);

@@ -1,0 +1,44 @@
+use std::fmt;
+
+use crate::cql::redact;
+use crate::session::Source;
+use crate::{Error, ErrorKind, Prepared, Result, Session, Statement};
+
+/// The statement of a load, as it was given.
+pub(super) enum Template {
+    Text(String),
+    Prepared(Prepared),
+    Batch,
+}
+
+impl Template {
+    pub(super) fn of(statement: &impl Statement) -> Self {
+        match statement.source() {
+            Source::Text(text) => Self::Text(text.to_owned()),
+            Source::Prepared(prepared) => Self::Prepared(prepared.clone()),
+            Source::Batch(_) => Self::Batch,
+        }
+    }
+
+    pub(super) fn is_idempotent(&self) -> bool {
+        matches!(self, Self::Prepared(prepared) if prepared.is_marked_idempotent())
+    }
+
+    pub(super) async fn prepare(self, session: &Session) -> Result<Prepared> {
+        match self {
+            Self::Text(text) => session.prepare(text).await,
+            Self::Prepared(prepared) => Ok(prepared),
+            Self::Batch => Err(Error::new(ErrorKind::Input, "a Batch has its values already, so it cannot take rows")),
+        }
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => redact(text).fmt(f),
+            Self::Prepared(prepared) => prepared.fmt(f),
+            Self::Batch => f.write_str("Batch"),
+        }
+    }
+}
