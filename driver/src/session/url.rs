@@ -2,6 +2,7 @@
 //!
 //! A password may lie anywhere in a mistyped URL, so no error here quotes the URL or a value from it.
 
+use std::collections::HashSet;
 use std::net::Ipv6Addr;
 use std::time::Duration;
 
@@ -135,7 +136,7 @@ fn parse_keyspace(path: &str) -> Result<Option<String>> {
 }
 
 fn parse_options(query: &str) -> Result<Vec<(String, String)>> {
-    let mut options = Vec::new();
+    let (mut options, mut names) = (Vec::new(), HashSet::new());
     for (pair, nth) in query.split('&').filter(|pair| !pair.is_empty()).zip(1..) {
         let Some((name, value)) = pair.split_once('=').filter(|(name, _)| is_word(name)) else {
             return Err(bad(format!("option {nth} is not of the form name=value; the options are {OPTIONS}")));
@@ -143,7 +144,7 @@ fn parse_options(query: &str) -> Result<Vec<(String, String)>> {
         if value.is_empty() {
             return Err(bad(format!("{name} has no value")));
         }
-        if options.iter().any(|(earlier, _)| earlier == name) {
+        if !names.insert(name) {
             return Err(bad(format!("{name} is given twice")));
         }
         options.push((name.to_owned(), decode(value, name)?));

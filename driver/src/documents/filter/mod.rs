@@ -3,6 +3,7 @@
 mod expression;
 mod parse;
 
+use std::mem::discriminant;
 use std::ops::Not;
 use std::str::FromStr;
 
@@ -86,14 +87,16 @@ impl Filter {
     }
 
     fn join(self, other: Self, join: fn(Expression, Expression) -> Expression) -> Self {
-        let bound = self.depth.max(other.depth) + 1;
-        let expression = self.expression.and_then(|left| Ok(join(left, other.expression?)));
-        if bound <= MAX_DEPTH {
-            return Self { expression, depth: bound };
-        }
-        // A run of one operator stays flat, so the bound can be far above the truth.
-        match Self::new(expression) {
-            filter if filter.depth <= MAX_DEPTH => filter,
+        let (left, right) = match (self.expression, other.expression) {
+            (Ok(left), Ok(right)) => (left, right),
+            (Err(error), _) | (_, Err(error)) => return Self::new(Err(error)),
+        };
+        let sides = [(self.depth, discriminant(&left)), (other.depth, discriminant(&right))];
+        let joined = join(left, right);
+        // A run of one operator stays flat. Measuring it anew at each call would make a long run quadratic.
+        let [left, right] = sides.map(|(depth, operator)| depth + usize::from(operator != discriminant(&joined)));
+        match left.max(right) {
+            depth @ ..=MAX_DEPTH => Self { expression: Ok(joined), depth },
             _ => Self::new(Err(input(format!("nested deeper than {MAX_DEPTH} levels")))),
         }
     }
@@ -252,6 +255,16 @@ mod tests {
         assert!(matches((0..2_000).rev().map(|n| field("n").eq(n)).reduce(Filter::or).unwrap()));
         let deep = (0..2_000).fold(Filter::all(), |filter, n| filter.and(field("n").eq(n)).or(field("s").eq(n)));
         assert!(deep.into_expression().unwrap_err().to_string().contains("deeper"));
+    }
+
+    #[test]
+    fn the_depth_that_is_kept_is_the_true_one() {
+        let (mut random, mut filter) = (fastrand::Rng::with_seed(1), Filter::all());
+        for n in 0..80 {
+            let other = if random.bool() { field("n").eq(n) } else { !field("n").eq(n).and(field("s").exists()) };
+            filter = if random.bool() { filter.and(other) } else { other.or(filter) };
+            assert_eq!(filter.depth, filter.expression.as_ref().unwrap().depth());
+        }
     }
 
     #[test]
