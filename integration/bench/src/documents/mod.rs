@@ -27,10 +27,10 @@ const ORDERS: u64 = 50_000;
 #[derive(Debug, clap::Args)]
 pub struct Options {
     /// Rounds after the one that warms the node up; the median is shown
-    #[arg(long, default_value = "3", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value = "9", value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// How long each contender writes in a round, and then reads
-    #[arg(long, default_value = "3", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, default_value = "2", value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
 }
 
