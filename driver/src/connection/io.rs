@@ -14,13 +14,14 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use super::connector::{EventHandler, Role};
 use super::exchange::{Delivery, Pickup};
 use super::liveness::{Action, Heartbeat, Liveness};
+use super::pacing::Pacing;
 use super::streams::PROBE_STREAM;
 use super::wire::{MAX_KEPT_OUTPUT, Wire};
 use super::{Connection, Outbox, Reply};
 use crate::{Error, ErrorKind, Result};
 
 const READS_PER_TURN: usize = 4;
-const MAX_YIELDS: u8 = 4;
+
 /// The stream table is searched for alarms at most this often.
 const ALARM_RESOLUTION: Duration = Duration::from_millis(2);
 const ORPHAN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -41,23 +42,6 @@ pub(super) struct Io {
     batch: Outbox,
     replies: Vec<Reply>,
     wakers: Vec<Waker>,
-}
-
-/// Callers who got replies tend to ask again at once. Letting them run first puts their requests in one write.
-#[derive(Default)]
-struct Pacing {
-    woken: usize,
-    seen: usize,
-    yields: u8,
-}
-
-impl Pacing {
-    fn should_yield(&mut self, ready: usize) -> bool {
-        let is_filling = ready > self.seen && ready < self.woken && self.yields < MAX_YIELDS;
-        *self =
-            if is_filling { Self { woken: self.woken, seen: ready, yields: self.yields + 1 } } else { Self::default() };
-        is_filling
-    }
 }
 
 impl Io {
@@ -90,6 +74,9 @@ impl Io {
     fn turn(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.read(cx)?;
         let next_alarm = self.write(cx)?;
+        if self.pacing.wake_slice(Instant::now) {
+            cx.waker().wake_by_ref();
+        }
         self.keep_time(cx, next_alarm)
     }
 
@@ -110,9 +97,7 @@ impl Io {
         let unsolicited: Vec<_> =
             self.replies.extract_if(.., |reply| !(1..PROBE_STREAM).contains(&reply.header.stream)).collect();
         let Delivery { answered, in_flight, stray } =
-            connection.deliver(&mut self.replies, length, &mut self.wakers)?;
-        self.pacing.woken += self.wakers.len();
-        self.wakers.drain(..).for_each(Waker::wake);
+            connection.deliver(&mut self.replies, length, &mut self.pacing.answered)?;
         self.session_replies.fetch_add(answered as u64, Relaxed);
         self.liveness.on_read(now, in_flight > 0);
         vitals.on_traffic();
@@ -169,12 +154,12 @@ impl Io {
         Ok(next_alarm)
     }
 
-    /// Large requests are framed one at a time, so that one warm buffer serves them all.
+    /// Large requests are framed one at a time, so that each is freed as soon as it is written.
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
         loop {
             ready!(self.wire.poll_send(cx))?;
-            let Some(mut envelope) = self.large.pop_front() else { return Poll::Ready(Ok(())) };
-            let length = self.wire.queue(&mut envelope);
+            let Some(envelope) = self.large.pop_front() else { return Poll::Ready(Ok(())) };
+            let length = self.wire.queue_large(envelope);
             self.connection.vitals.meter.lock().bytes_sent += length as u64;
         }
     }
@@ -252,21 +237,4 @@ impl Drop for Io {
 
 fn stray_reply(stream: i16) -> Error {
     Error::new(ErrorKind::Protocol, format!("a reply came on stream {stream}, where no request waits"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn waits_only_while_woken_callers_keep_adding_requests() {
-        let yields = |woken, ready: &[usize]| {
-            let mut pacing = Pacing { woken, ..Pacing::default() };
-            ready.iter().take_while(|ready| pacing.should_yield(**ready)).count()
-        };
-        assert_eq!(yields(1, &[1]), 0);
-        assert_eq!(yields(100, &[1, 60, 100]), 2);
-        assert_eq!(yields(100, &[1, 1]), 1);
-        assert_eq!(yields(100, &[1, 2, 3, 4, 5, 6]), 4);
-    }
 }

@@ -12,6 +12,7 @@ mod io;
 mod liveness;
 #[cfg(test)]
 mod model;
+mod pacing;
 mod streams;
 mod vitals;
 mod wire;
@@ -47,6 +48,7 @@ pub(crate) const MAX_INLINE: usize = 32 << 10;
 const MAX_UNSENT: usize = 8 << 20;
 
 #[derive(Debug)]
+#[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
 pub(crate) struct Connection {
     address: SocketAddr,
     version: ProtocolVersion,
@@ -152,6 +154,7 @@ impl Connection {
         }
         self.in_flight.store(state.streams.in_flight(), Relaxed);
         self.vitals.in_flight.fetch_add(1, Relaxed);
+
         let task = state.task.take();
         drop(guard);
         if let Some(task) = task {

@@ -25,6 +25,7 @@ pub(super) struct Streams {
 }
 
 #[derive(Debug)]
+#[repr(align(64))] // Each has a cache line to itself, as neighbours are used by different threads.
 enum Slot {
     Free,
     Waiting(Waiter),

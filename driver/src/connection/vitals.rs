@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::Histogram;
 
 #[derive(Debug)]
+#[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
 pub(crate) struct Vitals {
     pub(crate) in_flight: AtomicUsize,
     /// The most in flight since the owner last reset this.
