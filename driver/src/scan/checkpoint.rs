@@ -21,6 +21,7 @@ use ringwire_protocol::Reader;
 
 use super::TokenRange;
 use crate::types::Uuid;
+use crate::util::{Broken, seal, unseal};
 use crate::{Error, ErrorKind, Result, Token};
 
 const VERSION: u8 = 1;
@@ -91,7 +92,7 @@ impl Checkpoint {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        let mut out = vec![VERSION];
+        let mut out = Vec::new();
         put_bytes(&mut out, Some(self.subject.table_name.as_bytes()));
         out.put_slice(self.subject.table_id.as_bytes());
         out.put_u32(self.subject.statement_crc);
@@ -103,13 +104,11 @@ impl Checkpoint {
             put_range(&mut out, part.range);
             put_bytes(&mut out, part.cursor.as_deref());
         }
-        out.put_u32(crc32fast::hash(&out));
-        out
+        seal(VERSION, &out)
     }
 
-    fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (body, _) = bytes.split_last_chunk().filter(|(body, crc)| crc32fast::hash(body).to_be_bytes() == **crc)?;
-        let reader = &mut Reader::new(body.get(1..)?);
+    fn read(fields: &[u8]) -> Option<Self> {
+        let reader = &mut Reader::new(fields);
         let checkpoint = Self {
             subject: Subject {
                 table_name: str::from_utf8(reader.bytes().ok()??).ok()?.to_owned(),
@@ -141,14 +140,13 @@ impl FromStr for Checkpoint {
         if text.len() > MAX_TEXT_BYTES {
             return Err(refusal(format!("is longer than {} MiB", MAX_TEXT_BYTES >> 20)));
         }
-        let damaged = || refusal("is damaged or cut short, or is not a scan's checkpoint");
+
         let text = text.replace(|c: char| c.is_whitespace() || c == '\u{feff}', "");
-        let bytes = URL_SAFE_NO_PAD.decode(text).map_err(|_| damaged())?;
-        match bytes.first() {
-            None => Err(refusal("is empty")),
-            Some(&VERSION) => Self::from_bytes(&bytes).ok_or_else(damaged),
-            Some(other) => Err(refusal(format!("has version {other}, and only version {VERSION} is known"))),
+        if text.is_empty() {
+            return Err(refusal("is empty"));
         }
+        let bytes = URL_SAFE_NO_PAD.decode(text).map_err(|_| refusal(Broken::Damaged))?;
+        Self::read(unseal(VERSION, &bytes).map_err(refusal)?).ok_or_else(|| refusal(Broken::Damaged))
     }
 }
 
@@ -221,7 +219,7 @@ pub(super) mod tests {
 
     #[test]
     fn an_unknown_version_is_named() {
-        assert_eq!(parse_error(&[2, 0, 0]), "the checkpoint has version 2, and only version 1 is known");
+        assert_eq!(parse_error(&seal(2, &[0, 0])), "the checkpoint has version 2, and only version 1 is known");
     }
 
     #[test]

@@ -26,7 +26,6 @@ use self::stream::Source;
 pub use self::stream::{ScanPages, ScanRows};
 use crate::cql::quote_identifier;
 use crate::patience::{Patience, at_least_one};
-
 use crate::types::{Columns, CqlType, FromRow};
 use crate::{Consistency, Error, ErrorKind, Result, Session};
 

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
+use crate::util::{Broken, seal, unseal};
 use crate::{Error, ErrorKind, Result};
 
 const VERSION: u8 = 1;
@@ -36,23 +37,12 @@ pub struct Cursor {
 
 impl Cursor {
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes =
-            [&[VERSION][..], &self.fingerprint.to_be_bytes(), &self.skip.to_be_bytes(), &self.state].concat();
-        bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
-        bytes
+        seal(VERSION, &[&self.fingerprint.to_be_bytes()[..], &self.skip.to_be_bytes(), &self.state].concat())
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let checked = (bytes.split_last_chunk())
-            .filter(|(content, sum)| bytes.len() <= MAX_BYTES && crc32fast::hash(content).to_be_bytes() == **sum);
-        match checked.and_then(|(content, _)| content.split_first()) {
-            Some((&VERSION, fields)) => Self::read(fields).ok_or_else(damaged),
-            Some((version, _)) => Err(Error::new(
-                ErrorKind::Input,
-                format!("the cursor is of version {version}; only {VERSION} is known"),
-            )),
-            None => Err(damaged()),
-        }
+        let fields = unseal(VERSION, bytes).map_err(refusal)?;
+        Self::read(fields).filter(|_| bytes.len() <= MAX_BYTES).ok_or_else(|| refusal(Broken::Damaged))
     }
 
     /// The start of any result.
@@ -91,7 +81,8 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| text.len() <= 2 * MAX_BYTES);
-        Self::from_bytes(&text.and_then(|text| BASE64_URL_SAFE_NO_PAD.decode(text).ok()).ok_or_else(damaged)?)
+        let bytes = text.and_then(|text| BASE64_URL_SAFE_NO_PAD.decode(text).ok());
+        Self::from_bytes(&bytes.ok_or_else(|| refusal(Broken::Damaged))?)
     }
 }
 
@@ -100,8 +91,8 @@ pub(super) fn fingerprint(text: &str, values: &[u8]) -> u64 {
     u64::from(crc32fast::hash(text.as_bytes())) << 32 | u64::from(crc32fast::hash(values))
 }
 
-fn damaged() -> Error {
-    Error::new(ErrorKind::Input, "this is not a cursor, or it was cut short or changed")
+fn refusal(problem: Broken) -> Error {
+    Error::new(ErrorKind::Input, format!("the cursor {problem}"))
 }
 
 #[cfg(test)]
@@ -118,16 +109,8 @@ mod tests {
     }
 
     #[test]
-    fn refuses_any_cut_or_changed_byte() {
-        let bytes = SAVED_V1.parse::<Cursor>().unwrap().to_bytes();
-        for position in 0..bytes.len() {
-            let mut changed = bytes.clone();
-            changed[position] ^= 3;
-            assert_eq!(Cursor::from_bytes(&changed).unwrap_err().kind(), ErrorKind::Input);
-            assert_eq!(Cursor::from_bytes(&bytes[..position]).unwrap_err().kind(), ErrorKind::Input);
-        }
-        let later = [&[2; 20][..], &crc32fast::hash(&[2; 20]).to_be_bytes()].concat();
-        assert!(Cursor::from_bytes(&later).unwrap_err().message().contains("version 2"));
+    fn names_a_later_version() {
+        assert!(Cursor::from_bytes(&seal(2, &[2; 20])).unwrap_err().message().contains("version 2"));
         assert!(!"junk".parse::<Cursor>().unwrap_err().message().contains("version"));
     }
 }

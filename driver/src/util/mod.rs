@@ -2,6 +2,7 @@
 
 mod backoff;
 mod buffer;
+mod seal;
 mod single_flight;
 mod tasks;
 mod throttle;
@@ -12,6 +13,7 @@ use tokio::time::Instant;
 
 pub use backoff::Backoff;
 pub(crate) use buffer::Buffer;
+pub(crate) use seal::{Broken, seal, unseal};
 pub(crate) use single_flight::SingleFlight;
 pub(crate) use tasks::Tasks;
 pub(crate) use throttle::Throttle;

@@ -9,6 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use crate::documents::errors::input;
 use crate::documents::json::without_bom;
 use crate::documents::limits::MAX_KEY_BYTES;
+use crate::util::{Broken, seal, unseal};
 use crate::{Error, Result};
 
 const VERSION: u8 = 1;
@@ -34,9 +35,7 @@ impl Cursor {
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut bytes = [&[VERSION], self.id.as_bytes()].concat();
-        bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
-        f.write_str(&URL_SAFE_NO_PAD.encode(bytes))
+        f.write_str(&URL_SAFE_NO_PAD.encode(seal(VERSION, self.id.as_bytes())))
     }
 }
 
@@ -44,18 +43,11 @@ impl FromStr for Cursor {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let damaged = || input("bad cursor: it is damaged, or did not come from a search of documents");
-        let text = without_bom(text).trim();
-        if text.len() > 2 * MAX_KEY_BYTES {
-            return Err(damaged());
-        }
-        let bytes = URL_SAFE_NO_PAD.decode(text).map_err(|_| damaged())?;
-        let checked = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_be_bytes() == **sum);
-        match checked.and_then(|(body, _)| body.split_first()) {
-            Some((&VERSION, id)) => str::from_utf8(id).map(Self::after).map_err(|_| damaged()),
-            Some((version, _)) => Err(input(format!("bad cursor: its version, {version}, is unknown"))),
-            None => Err(damaged()),
-        }
+        let refusal = |problem| input(format!("bad cursor: it {problem}"));
+        let text = Some(without_bom(text).trim()).filter(|text| text.len() <= 2 * MAX_KEY_BYTES);
+        let bytes = text.and_then(|text| URL_SAFE_NO_PAD.decode(text).ok()).ok_or_else(|| refusal(Broken::Damaged))?;
+        let id = unseal(VERSION, &bytes).map_err(refusal)?;
+        str::from_utf8(id).map(Self::after).map_err(|_| refusal(Broken::Damaged))
     }
 }
 
