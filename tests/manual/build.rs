@@ -5,7 +5,8 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let (readme, docs) = (Path::new("../../README.md"), Path::new("../../docs"));
+    // These are links to the real ones, so that `cargo package` takes them along.
+    let (readme, docs) = (Path::new("README.md"), Path::new("docs"));
     println!("cargo::rerun-if-changed={}\ncargo::rerun-if-changed={}", readme.display(), docs.display());
 
     let mut pages_with_code = Vec::new();

@@ -1,7 +1,7 @@
 //! Times input at a tenth of each stated limit, at the limit, and at ten times the limit, which must be refused.
 //!
-//! Usage: `limits [WORD]`, for only the lines that hold the word. It needs no Cassandra, and fails if a limit is not
-//! where it is stated. Times are CPU time, so other programs disturb them little.
+//! `cargo bench -p ringwire-bench --bench limits [WORD]` gives only the lines that hold the word. It needs no
+//! Cassandra, and fails if a limit is not where it is stated. Times are CPU time, so other programs disturb them little.
 
 mod collections;
 mod documents;
@@ -17,7 +17,7 @@ use self::meter::Meter;
 use self::node::Node;
 
 fn main() -> Result<()> {
-    let mut meter = Meter::new(std::env::args().nth(1).unwrap_or_default());
+    let mut meter = Meter::new(std::env::args().skip(1).find(|word| word != "--bench").unwrap_or_default());
     let node = Node::start()?;
     documents::measure(&mut meter);
     collections::measure(&mut meter, &node)?;
