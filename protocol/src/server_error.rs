@@ -16,6 +16,8 @@ pub struct ServerError {
 }
 
 /// The fields that come with an error's code, named as in the protocol's specification.
+///
+/// Tests of a retry policy can build each variant, so none will gain a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs)]

@@ -76,7 +76,11 @@ impl Discovery {
 
 impl NodeInfo {
     pub(super) fn predates_v5(&self) -> bool {
-        self.release_version.split('.').next().and_then(|major| major.parse().ok()).is_some_and(|major: u32| major < 4)
+        self.major_version().is_some_and(|major| major < 4)
+    }
+
+    pub(super) fn major_version(&self) -> Option<u32> {
+        self.release_version.split('.').next()?.parse().ok()
     }
 
     fn read(row: &SystemRow<'_>, advertised: SocketAddr, is_murmur3: bool) -> Option<Self> {

@@ -15,6 +15,7 @@ use crate::types::Uuid;
 #[derive(Clone)]
 pub struct Node(Arc<Inner>);
 
+#[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
 struct Inner {
     info: NodeInfo,
     in_local_dc: bool,
@@ -61,6 +62,11 @@ impl Node {
     /// The version of Cassandra that it runs, or empty if it does not say.
     pub fn release_version(&self) -> &str {
         &self.0.info.release_version
+    }
+
+    /// The first number of its [version](Self::release_version).
+    pub fn major_version(&self) -> Option<u32> {
+        self.0.info.major_version()
     }
 
     /// The tokens that end the ranges it owns, in order. There are none unless the partitioner is Murmur3.

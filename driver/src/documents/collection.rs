@@ -163,7 +163,7 @@ impl Collection {
     }
 
     /// The table, read again first if any schema has changed.
-    pub(super) async fn table(&self, options: Options) -> Result<Arc<Table>> {
+    pub(super) async fn table(&self, options: &Options) -> Result<Arc<Table>> {
         let epoch = self.0.session.schema_epoch();
         if self.0.epoch.load(Ordering::Acquire) >= epoch {
             return Ok(self.last_table());

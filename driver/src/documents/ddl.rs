@@ -43,10 +43,7 @@ pub(super) async fn settle(session: &Session) {
 
 /// The best kind of index that every node has.
 pub(super) fn index_kind(session: &Session) -> IndexKind {
-    let is_old = |version: &str| {
-        version.split('.').next().and_then(|major| major.parse().ok()).is_some_and(|major: u32| major < 5)
-    };
-    if session.cluster().nodes().iter().any(|node| is_old(node.release_version())) {
+    if session.cluster().nodes().iter().filter_map(Node::major_version).any(|major| major < 5) {
         IndexKind::Ordinary
     } else {
         IndexKind::Sai

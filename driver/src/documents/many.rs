@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, StreamExt, future, stream};
 use serde::de::DeserializeOwned;
 
 use super::collection::Collection;
@@ -13,6 +13,7 @@ use super::pattern::IntoPattern;
 use super::projection::Projection;
 use super::write::{Expiry, Write};
 use crate::Result;
+use crate::patience::at_least_one;
 
 const DEFAULT_CONCURRENCY: usize = 16;
 
@@ -58,7 +59,7 @@ impl WriteMany {
         Self { expiry: Expiry::After(ttl), ..self }
     }
 
-    /// Sets how many writes are in flight at once: 16 by default, and at least one.
+    /// Sets how many writes are in flight at once. The default is 16.
     pub fn concurrency(self, concurrency: usize) -> Self {
         Self { concurrency, ..self }
     }
@@ -77,7 +78,7 @@ impl<T> GetMany<T> {
         Self { projection: Projection::new(paths), ..self }
     }
 
-    /// Sets how many reads are in flight at once: 16 by default, and at least one.
+    /// Sets how many reads are in flight at once. The default is 16.
     pub fn concurrency(self, concurrency: usize) -> Self {
         Self { concurrency, ..self }
     }
@@ -92,11 +93,10 @@ impl IntoFuture for WriteMany {
     fn into_future(self) -> Self::IntoFuture {
         let Self { writes, expiry, concurrency, options } = self;
         let start = move |mut write: Write<()>| {
-            (write.expiry, write.options) = (expiry, options);
-            let id = write.id.clone();
-            write.stamped().into_future().map(|result| Outcome { id, result })
+            (write.expiry, write.options) = (expiry, options.clone());
+            (write.id.clone(), write.stamped().into_future())
         };
-        stream::iter(writes).map(start).buffered(concurrency.max(1)).collect().boxed()
+        outcomes(writes.into_iter().map(start), concurrency)
     }
 }
 
@@ -108,9 +108,20 @@ impl<T: DeserializeOwned + Send + 'static> IntoFuture for GetMany<T> {
         let Self { collection, ids, projection, concurrency, options, .. } = self;
         let start = move |id: String| {
             let mut get = collection.get::<T>(&id);
-            (get.projection, get.options) = (projection.clone(), options);
-            get.into_future().map(|result| Outcome { id, result })
+            (get.projection, get.options) = (projection.clone(), options.clone());
+            (id, get.into_future())
         };
-        stream::iter(ids).map(start).buffered(concurrency.max(1)).collect().boxed()
+        outcomes(ids.into_iter().map(start), concurrency)
     }
+}
+
+fn outcomes<T: Send + 'static>(
+    requests: impl Iterator<Item = (String, BoxFuture<'static, Result<T>>)> + Send + 'static,
+    concurrency: usize,
+) -> BoxFuture<'static, Vec<Outcome<T>>> {
+    if let Err(error) = at_least_one("concurrency", concurrency) {
+        return future::ready(requests.map(|(id, _)| Outcome { id, result: Err(error.clone()) }).collect()).boxed();
+    }
+    let requests = requests.map(|(id, request)| request.map(|result| Outcome { id, result }));
+    stream::iter(requests).buffered(concurrency).collect().boxed()
 }

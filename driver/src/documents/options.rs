@@ -4,15 +4,19 @@ use std::time::Duration;
 
 use crate::{Consistency, Error, ErrorKind, Request, Result};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Options {
     pub(super) consistency: Option<Consistency>,
     pub(super) deadline: Option<Duration>,
+    pub(super) profile: Option<String>,
 }
 
 impl Options {
     /// Every statement is safe to repeat, since a write carries its timestamp.
-    pub(super) fn apply(self, mut request: Request) -> Request {
+    pub(super) fn apply(&self, mut request: Request) -> Request {
+        if let Some(profile) = &self.profile {
+            request = request.profile(profile);
+        }
         if let Some(consistency) = self.consistency {
             request = request.consistency(consistency);
         }
@@ -23,7 +27,7 @@ impl Options {
     }
 
     /// Puts the deadline on work that comes before a request, such as preparing its statement.
-    pub(super) async fn limit<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn limit<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         // It is rare, and would make every request's future large.
         let work = Box::pin(work);
         let Some(deadline) = self.deadline else { return work.await };
@@ -44,6 +48,12 @@ macro_rules! option_setters {
         /// Sets how long each statement that this sends may take, in place of the session's deadline.
         pub fn deadline(mut self, deadline: std::time::Duration) -> Self {
             self.options.deadline = Some(deadline);
+            self
+        }
+
+        /// Takes the options that are not set here from this profile of the session.
+        pub fn profile(mut self, name: impl Into<String>) -> Self {
+            self.options.profile = Some(name.into());
             self
         }
     };

@@ -48,9 +48,9 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Get<T> {
         Box::pin(async move {
             check_id(&self.id)?;
             let (path, projection) = (self.path?, self.projection?);
-            let table = self.collection.table(self.options).await?;
+            let table = self.collection.table(&self.options).await?;
             table
-                .read(&self.id, path.segments(), self.options, |stored| json::decode(&stored.project(&projection)?))
+                .read(&self.id, path.segments(), &self.options, |stored| json::decode(&stored.project(&projection)?))
                 .await
         })
     }

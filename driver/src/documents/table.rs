@@ -29,7 +29,7 @@ impl Table {
         let format = layout::recognize(&ddl::table_name(keyspace, name), &description)
             .map_err(|error| error.context(format_args!("the table {}", quoted(&format!("{keyspace}.{name}")))))?;
         // A node writes its schema tables a moment before it can use a new table.
-        match format.ttl_query().prepared(session, Options::default()).await {
+        match format.ttl_query().prepared(session, &Options::default()).await {
             Err(error) if error.kind() == ErrorKind::Invalid => return Ok(None),
             prepared => prepared?,
         };
@@ -41,7 +41,7 @@ impl Table {
         validation::check(self.validator.get_or_init(|| Validator::new(schema)), edits)
     }
 
-    pub(super) async fn write(&self, id: &str, edits: &[Edit<'_>], stamp: Stamp, options: Options) -> Result<()> {
+    pub(super) async fn write(&self, id: &str, edits: &[Edit<'_>], stamp: Stamp, options: &Options) -> Result<()> {
         let mut steps = Steps::default();
         self.format.plan_write(id, edits, stamp, &mut steps)?;
         let mut batch = Batch::unlogged();
@@ -56,7 +56,7 @@ impl Table {
         &self,
         id: &str,
         path: &[Segment],
-        options: Options,
+        options: &Options,
         take: impl FnOnce(Stored<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
         let Some(step) = self.format.plan_read(id, path) else { return Ok(None) };
@@ -72,20 +72,20 @@ impl Table {
         &self,
         id: &str,
         path: &[Segment],
-        options: Options,
+        options: &Options,
         take: impl FnOnce(Node<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
         self.read(id, path, options, |stored| take(stored.into_tree()?)).await
     }
 
     /// The TTL with which `edits` last as long as the rest of the document.
-    pub(super) async fn remaining_ttl(&self, id: &str, edits: &[Edit<'_>], options: Options) -> Result<Option<i32>> {
+    pub(super) async fn remaining_ttl(&self, id: &str, edits: &[Edit<'_>], options: &Options) -> Result<Option<i32>> {
         let rows = self.select(self.format.ttl_query().with(vec![id.into()]), options).await?;
         self.format.remaining_ttl(&rows, edits)
     }
 
     /// Unpaged, since two pages could come from two versions of the document.
-    async fn select(&self, step: layout::Step<'_>, options: Options) -> Result<Rows> {
+    async fn select(&self, step: layout::Step<'_>, options: &Options) -> Result<Rows> {
         let request = self.session.execute(step.statement.prepared(&self.session, options).await?, step.values);
         let rows = options.apply(request).unpaged().max_bytes(MAX_READ_BYTES).await?;
         if rows.len() > MAX_ROWS_READ {

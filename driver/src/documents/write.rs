@@ -77,7 +77,7 @@ impl<T> Write<T> {
 
     async fn run(self) -> Result<T> {
         let Self { collection, id, action, expiry, timestamp, options, output } = self;
-        let action = action?;
+        let (action, options) = (action?, &options);
         check_id(&id)?;
         let table = collection.table(options).await?;
         let (update, output) = match action {
@@ -163,21 +163,21 @@ impl<T: Send + 'static> IntoFuture for Write<T> {
 }
 
 /// Returns the update, and the new array.
-async fn push(table: &Table, id: &str, path: &Path, value: &str, options: Options) -> Result<(Update, String)> {
+async fn push(table: &Table, id: &str, path: &Path, value: &str, options: &Options) -> Result<(Update, String)> {
     let mut elements = read_array(table, id, path.segments(), options).await?;
     elements.push(Json::parse(value)?);
     Ok((Update::new().set(path, &elements), json::encode(&elements, path.segments())?))
 }
 
 /// Returns the update, and the element.
-async fn pop(table: &Table, id: &str, path: &Path, options: Options) -> Result<(Update, String)> {
+async fn pop(table: &Table, id: &str, path: &Path, options: &Options) -> Result<(Update, String)> {
     let mut elements = read_array(table, id, path.segments(), options).await?;
     let last = elements.pop().ok_or_else(|| input_at(path.segments(), "the array is empty"))?;
     let is_unstorable = elements.is_empty() && path.is_root() && table.format.layout() == Layout::Shredded;
     Ok((if is_unstorable { Update::new().remove(path) } else { Update::new().set(path, &elements) }, last.to_string()))
 }
 
-async fn read_array(table: &Table, id: &str, path: &[Segment], options: Options) -> Result<Vec<Json>> {
+async fn read_array(table: &Table, id: &str, path: &[Segment], options: &Options) -> Result<Vec<Json>> {
     let elements = table.read_tree(id, path, options, |node| match node {
         Node::Array(_) => json::decode(&node.to_text()?),
         other => Err(input_at(path, format!("expected an array, found {}", other.describe()))),

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use ringwire_protocol::request::{Parameters, Request};
 use tokio::time::{Instant, timeout_at};
 
 use super::Rows;
@@ -13,7 +12,7 @@ use super::work::{Step, Work};
 use crate::cluster::Node;
 use crate::connection::Call;
 use crate::types::Captured;
-use crate::util::after;
+use crate::util::{Buffer, after};
 use crate::{Error, ErrorDetail, ErrorKind, ProtocolVersion, Result};
 
 /// A node whose cache is thrashing may forget a statement as fast as it is prepared. After this it is sent as text.
@@ -91,27 +90,9 @@ impl Race<'_> {
     fn encode(&self, work: &Work) -> Result<(Vec<u8>, Option<Arc<ResultShape>>)> {
         let job = self.job;
         let parameters = job.parameters(&self.terms, self.start.timestamp);
-        let texts = || work.steps().iter().filter(|step| matches!(step, Step::Query(_))).map(Step::text);
-        let keyspace = texts().find_map(|text| job.session.foreign_keyspace(text));
-        let (mut expected, mut statements) = (None, Vec::new());
-        let request = match work {
-            Work::One(step @ Step::Bound(parsed, _)) => {
-                expected = parsed.expected_result();
-                job.execute_request(step, parsed, expected.as_deref(), parameters)
-            }
-            Work::One(step) => Request::Query {
-                text: &step.text().cql,
-                parameters: Parameters { values: step.values(), keyspace, ..parameters },
-            },
-            Work::Batch(kind, steps) => {
-                steps.iter().for_each(|step| step.write_in_batch(&mut statements));
-                let parameters = Parameters { keyspace, ..parameters };
-                Request::Batch { kind: *kind, count: steps.len() as u16, statements: &statements, parameters }
-            }
-            Work::Prepare(text) => Request::Prepare { text: &text.cql, keyspace: job.session.foreign_keyspace(text) },
-            Work::Failed(error) => return Err(error.clone()),
-        };
-        let (message, limit) = (job.message(request), job.session.0.limits.max_request_bytes);
+        let (expected, mut statements) = (work.expected_result(), Buffer::default());
+        let message = job.message(work, expected.as_deref(), parameters, &mut statements)?;
+        let limit = job.session.0.limits.max_request_bytes;
         // The hint overshoots a little, and spares a huge request a copy.
         let hint = message.size_hint();
         match (hint <= limit + 64).then(|| message.to_envelope(job.session.protocol_version())) {

@@ -5,13 +5,11 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use ringwire_protocol::request::Request;
 use tokio::time::Instant;
 
 use super::attempt::{Flight, Progress};
 use super::job::Job;
 use super::race::Start;
-use super::work::{Step, Work};
 use super::{Rows, observe};
 use crate::connection::MAX_INLINE;
 use crate::net::BoxFuture;
@@ -85,7 +83,7 @@ impl Job {
     #[inline]
     fn try_send(&self, waker: &Waker) -> Option<(Start, Flight)> {
         // Checked before the load balancer is asked, as a request that then went cold would take two turns.
-        let length = self.work.bound_length().filter(|length| *length <= MAX_INLINE / 2)?;
+        self.work.bound_length().filter(|length| *length <= MAX_INLINE / 2)?;
         let rare = self.options.rare();
         if rare.is_unprepared || rare.cursor.is_some() || rare.node.is_some() || observe::wants_spans() {
             return None;
@@ -96,22 +94,8 @@ impl Job {
 
         let start = Start { time: Instant::now(), timestamp: self.timestamp(&terms) };
         let parameters = self.parameters(&terms, start.timestamp);
-        let mut expected = None;
-        let mut statements;
-        let request = match &self.work {
-            Work::One(step @ Step::Bound(parsed, _)) => {
-                expected = parsed.expected_result();
-                self.execute_request(step, parsed, expected.as_deref(), parameters)
-            }
-            Work::Batch(kind, steps) => {
-                statements = Buffer::recycled();
-                statements.reserve_exact(length);
-                steps.iter().for_each(|step| step.write_in_batch(&mut statements));
-                Request::Batch { kind: *kind, count: steps.len() as u16, statements: &statements, parameters }
-            }
-            _ => return None,
-        };
-        let message = self.message(request);
+        let (expected, mut statements) = (self.work.expected_result(), Buffer::default());
+        let message = self.message(&self.work, expected.as_deref(), parameters, &mut statements).ok()?;
         if message.size_hint() > MAX_INLINE.min(self.session.0.limits.max_request_bytes) {
             return None;
         }

@@ -1,18 +1,18 @@
 //! A request as the session handles it: the work, its options, and how they become a message.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use ringwire_protocol::request::{Message, Parameters, Request};
 
-use super::options::Options;
-use super::prepared::{Parsed, ResultShape};
+use super::options::{Options, PageSize};
+use super::prepared::ResultShape;
 use super::profile::FullProfile;
 use super::statement::sealed::Source;
 use super::work::{Step, Work};
 use super::{Cursor, Session, clock};
 use crate::cluster::{Cluster, Route};
 use crate::types::Values;
+use crate::util::Buffer;
 use crate::{Consistency, Error, ErrorKind, ProtocolVersion, Result};
 
 #[derive(Clone)]
@@ -27,6 +27,7 @@ pub(super) struct Job {
 pub(super) struct Terms<'a> {
     pub(super) profile: &'a FullProfile,
     pub(super) consistency: Consistency,
+    /// Zero turns paging off.
     pub(super) page_size: u32,
     pub(super) deadline: Duration,
     pub(super) is_write: bool,
@@ -74,11 +75,19 @@ impl Job {
     pub(super) fn terms(&self) -> Result<Terms<'_>> {
         let options = &self.options;
         let profile = self.session.0.profiles.find(options.rare().profile.as_deref())?;
+        let page_size = match options.page_size {
+            None => profile.page_size,
+            Some(PageSize::Rows(0)) => {
+                return Err(Error::new(ErrorKind::Config, "page_size must be above 0; unpaged() turns paging off"));
+            }
+            Some(PageSize::Rows(rows)) => rows,
+            Some(PageSize::Unpaged) => 0,
+        };
         let is_read = matches!(self.work.verb(), "SELECT" | "PREPARE" | "LIST" | "DESCRIBE");
         Ok(Terms {
             profile,
             consistency: options.consistency.unwrap_or(profile.consistency),
-            page_size: options.page_size.unwrap_or(profile.page_size),
+            page_size,
             deadline: options.deadline.unwrap_or(profile.deadline),
             is_write: !is_read,
             is_idempotent: options.is_idempotent.unwrap_or(is_read),
@@ -110,37 +119,44 @@ impl Job {
         }
     }
 
+    /// `work` is the job's own, or the form that an attempt had to give it. `expected` is what
+    /// [`Work::expected_result`] gave, and must be kept to read the reply by. A batch is written into `statements`.
     #[inline]
-    pub(super) fn message<'a>(&'a self, request: Request<'a>) -> Message<'a> {
-        let rare = self.options.rare();
-        Message { request, tracing: rare.is_traced, payload: &rare.payload }
-    }
-
-    /// `expected` is what [`Parsed::expected_result`] gave, and must be kept to read the reply by.
-    #[inline]
-    pub(super) fn execute_request<'a>(
-        &self,
-        step: &'a Step,
-        parsed: &'a Parsed,
+    pub(super) fn message<'a>(
+        &'a self,
+        work: &'a Work,
         expected: Option<&'a ResultShape>,
         parameters: Parameters<'a>,
-    ) -> Request<'a> {
-        // On v4 a node would not tell us that the columns have changed, so it is always asked for them.
-        let skip_metadata = expected.is_some_and(|shape| shape.metadata.is_some() && !shape.id.is_empty())
-            && self.session.protocol_version() >= ProtocolVersion::V5;
-        let result_id = expected.map_or(&parsed.first_result_id, |shape| &shape.id);
-        Request::Execute {
-            id: &parsed.id,
-            result_id,
-            parameters: Parameters { values: step.values(), skip_metadata, ..parameters },
-        }
-    }
-}
-
-impl Parsed {
-    /// The columns that a SELECT last had. Those of a conditional write differ from one reply to the next.
-    #[inline]
-    pub(super) fn expected_result(&self) -> Option<Arc<ResultShape>> {
-        self.text.is_select().then(|| self.result.load_full())
+        statements: &'a mut Buffer,
+    ) -> Result<Message<'a>> {
+        let keyspace = || {
+            let mut texts = work.steps().iter().filter(|step| matches!(step, Step::Query(_))).map(Step::text);
+            texts.find_map(|text| self.session.foreign_keyspace(text))
+        };
+        let request = match work {
+            Work::One(step @ Step::Bound(parsed, _)) => {
+                // On v4 a node would not tell us that the columns have changed, so it is always asked for them.
+                let skip_metadata = expected.is_some_and(|shape| shape.metadata.is_some() && !shape.id.is_empty())
+                    && self.session.protocol_version() >= ProtocolVersion::V5;
+                let result_id = expected.map_or(&parsed.first_result_id, |shape| &shape.id);
+                let parameters = Parameters { values: step.values(), skip_metadata, ..parameters };
+                Request::Execute { id: &parsed.id, result_id, parameters }
+            }
+            Work::One(step) => Request::Query {
+                text: &step.text().cql,
+                parameters: Parameters { values: step.values(), keyspace: keyspace(), ..parameters },
+            },
+            Work::Batch(kind, steps) => {
+                *statements = Buffer::recycled();
+                statements.reserve_exact(work.bound_length().unwrap_or(0));
+                steps.iter().for_each(|step| step.write_in_batch(statements));
+                let parameters = Parameters { keyspace: keyspace(), ..parameters };
+                Request::Batch { kind: *kind, count: steps.len() as u16, statements, parameters }
+            }
+            Work::Prepare(text) => Request::Prepare { text: &text.cql, keyspace: self.session.foreign_keyspace(text) },
+            Work::Failed(error) => return Err(error.clone()),
+        };
+        let rare = self.options.rare();
+        Ok(Message { request, tracing: rare.is_traced, payload: &rare.payload })
     }
 }

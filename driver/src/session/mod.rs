@@ -71,6 +71,7 @@ use crate::{Error, ProtocolVersion, Result};
 #[derive(Clone)]
 pub struct Session(Arc<Inner>);
 
+#[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
 struct Inner {
     topology: Arc<Topology>,
     profiles: Arc<Profiles>,

@@ -11,11 +11,16 @@ pub(super) struct Options {
     pub(super) consistency: Option<Consistency>,
     pub(super) serial_consistency: Option<SerialConsistency>,
     pub(super) is_idempotent: Option<bool>,
-    /// Zero turns paging off.
-    pub(super) page_size: Option<u32>,
+    pub(super) page_size: Option<PageSize>,
     pub(super) deadline: Option<Duration>,
     pub(super) timestamp: Option<i64>,
     rare: Option<Arc<RareOptions>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum PageSize {
+    Rows(u32),
+    Unpaged,
 }
 
 /// Kept apart, so that most requests need not carry them.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use arc_swap::{ArcSwap, ArcSwapOption};
 use ringwire_protocol::result::{Preparation, ResultMetadata};
 
-use super::options::Options;
+use super::options::{Options, PageSize};
 use super::work::Text;
 use crate::cluster::KeyspaceKey;
 use crate::types::{Column, Columns, Values};
@@ -30,6 +30,7 @@ pub struct Prepared {
 }
 
 /// What the server said of a text.
+#[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
 pub(super) struct Parsed {
     pub(super) text: Text,
     pub(super) id: Box<[u8]>,
@@ -48,6 +49,7 @@ pub(super) struct Parsed {
 
 /// The columns of a result, with the id by which a v5 server knows them.
 #[derive(Debug)]
+#[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
 pub(super) struct ResultShape {
     pub(super) id: Box<[u8]>,
     pub(super) metadata: Option<ResultMetadata>,
@@ -95,10 +97,10 @@ impl Prepared {
         self
     }
 
-    /// The most rows in a page. Zero counts as one.
+    /// The most rows in a page. With zero, its requests fail.
     #[must_use]
     pub fn with_page_size(mut self, rows: u32) -> Self {
-        self.options.page_size = Some(rows.max(1));
+        self.options.page_size = Some(PageSize::Rows(rows));
         self
     }
 

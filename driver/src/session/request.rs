@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::execution::Extent;
 use super::job::Job;
+use super::options::PageSize;
 use super::{Cursor, Execution, Pages, RowStream, Rows};
 use crate::cluster::{KeyspaceKey, Node};
 use crate::types::FromRow;
@@ -39,16 +40,13 @@ impl Request {
     /// The most rows in a page.
     #[inline]
     pub fn page_size(mut self, rows: u32) -> Self {
-        if rows == 0 {
-            self.0.refuse(ErrorKind::Config, "page_size must be above 0; unpaged() turns paging off");
-        }
-        self.0.options.page_size = Some(rows);
+        self.0.options.page_size = Some(PageSize::Rows(rows));
         self
     }
 
     /// Asks for the whole result in one reply, which the server needs for `ORDER BY` across partitions.
     pub fn unpaged(mut self) -> Self {
-        self.0.options.page_size = Some(0);
+        self.0.options.page_size = Some(PageSize::Unpaged);
         self
     }
 

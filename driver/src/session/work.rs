@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ringwire_protocol::request::{BatchEntry, BatchKind, EncodedValues};
 
-use super::prepared::Parsed;
+use super::prepared::{Parsed, ResultShape};
 use crate::cluster::KeyspaceKey;
 use crate::cql::{self, Shape};
 use crate::types::{Captured, Values};
@@ -192,6 +192,13 @@ impl Work {
             Step::Unbound(_) | Step::Query(_) => None,
         };
         self.steps().iter().map(length).sum::<Option<usize>>().filter(|length| *length > 0)
+    }
+
+    /// The columns that a prepared SELECT last had. Those of a conditional write differ from one reply to the next.
+    #[inline]
+    pub(super) fn expected_result(&self) -> Option<Arc<ResultShape>> {
+        let Self::One(Step::Bound(parsed, _)) = self else { return None };
+        parsed.text.is_select().then(|| parsed.result.load_full())
     }
 
     pub(super) fn steps_mut(&mut self) -> &mut [Step] {

@@ -51,6 +51,8 @@ async fn every_way_of_reading_gives_every_row(server: Server) {
         let error = select().page_size(10).max_bytes(500).await.unwrap_err();
         assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains("stream"), "{error:?}");
         assert_eq!(select().page_size(0).await.unwrap_err().kind(), ErrorKind::Config);
+        let endless = session.prepare("SELECT c FROM paged").await.unwrap().with_page_size(0);
+        assert_eq!(session.execute(&endless, ()).await.unwrap_err().kind(), ErrorKind::Config);
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use ringwire::ErrorKind::{Corrupt, Input, TooLarge};
+use futures::TryStreamExt;
+use ringwire::ErrorKind::{Config, Corrupt, Input, TooLarge};
 use ringwire::documents::{Filter, Json, Layout, MAX_WRITE_BYTES, Path, Update, field};
 use serde_json::json;
 
@@ -36,6 +37,11 @@ async fn both_layouts_refuse_it() {
         ] {
             assert_fails(write.await, kind, cause);
         }
+        assert_fails(collection.put(id, &[1]).profile("absent").await, Config, "no profile");
+        let unsent = collection.put_many([(id, [1])]).concurrency(0).await.remove(0);
+        assert_fails(unsent.result, Config, "concurrency must be at least 1");
+        let mut found = collection.find::<Json>(Filter::all()).stream_parallel(0);
+        assert_fails(found.try_next().await, Config, "at least 1");
         assert_fails(collection.get::<Json>(id).select(["a["]).await, Input, "bad path `a[`");
         assert_fails(collection.find::<Json>(field("a").gt([1])).await, Input, "at `a`: $gt takes");
         assert_fails(collection.find::<Json>(Filter::all()).page(0).await, Input, "at least one");

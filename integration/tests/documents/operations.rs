@@ -93,7 +93,7 @@ async fn many_documents_have_an_outcome_each() {
             [Some([3]), None, Some([4])]
         );
 
-        let inserted = collection.insert_many((0..50).map(|n| json!({"n": n, "other": 0}))).concurrency(0).await;
+        let inserted = collection.insert_many((0..50).map(|n| json!({"n": n, "other": 0}))).concurrency(1).await;
         let read = collection.get_many::<Value>(inserted.iter().map(|outcome| &outcome.id)).select(["n"]).await;
         assert!(read.into_iter().map(|outcome| outcome.result.unwrap().unwrap()).eq((0..50).map(|n| json!({"n": n}))));
     }

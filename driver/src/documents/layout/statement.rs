@@ -37,7 +37,7 @@ impl Statement {
         Step { statement: self, values }
     }
 
-    pub(in crate::documents) async fn prepared(&self, session: &Session, options: Options) -> Result<&Prepared> {
+    pub(in crate::documents) async fn prepared(&self, session: &Session, options: &Options) -> Result<&Prepared> {
         let (text, slot) = &*self.0;
         if let Some(prepared) = slot.get() {
             return Ok(prepared);

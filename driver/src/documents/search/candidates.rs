@@ -110,7 +110,7 @@ impl Source {
             Some(probe) => (&probe.statement, probe.values.clone()),
             None => (table.format.scan_query(), Vec::new()),
         };
-        let prepared = statement.prepared(&table.session, *options).await?;
+        let prepared = statement.prepared(&table.session, options).await?;
         if prepared.markers().get(values.len()).is_none_or(|token| *token.cql_type() != CqlType::BigInt) {
             return Err(Error::new(ErrorKind::Unsupported, "searching a collection needs the Murmur3 partitioner"));
         }

@@ -22,6 +22,7 @@ use crate::documents::options::{Options, option_setters};
 use crate::documents::pattern::IntoPattern;
 use crate::documents::projection::Projection;
 use crate::documents::table::in_document;
+use crate::patience::at_least_one;
 use crate::{Error, ErrorKind, Result};
 
 const CONCURRENT_READS: usize = 16;
@@ -104,14 +105,15 @@ impl<T> Find<T> {
 
     /// Searches up to 64 parts of the ring at once. The documents come in no order, so no cursor can follow them.
     pub fn stream_parallel(self, parts: usize) -> Documents<T> {
-        Documents { matches: self.matches(parts.clamp(1, MAX_PARTS), CONCURRENT_READS).fuse(), output: PhantomData }
+        Documents { matches: self.matches(parts.min(MAX_PARTS), CONCURRENT_READS).fuse(), output: PhantomData }
     }
 
     fn matches(self, parts: usize, reads: usize) -> BoxStream<'static, Result<Match>> {
         let Self { collection, filter, projection, after, options, .. } = self;
         let start = async move {
+            at_least_one("stream_parallel", parts)?;
             let (expression, projection) = (filter.into_expression()?, projection?);
-            let table = collection.table(options).await?;
+            let table = collection.table(&options).await?;
             let plan = Plan::new(&*table.format, &expression);
             let query = Arc::new(Query { table, expression, plan, projection, after, options });
             Ok(stream::select_all(split_ring(parts).map(|tokens| query.clone().matches(tokens, reads))))

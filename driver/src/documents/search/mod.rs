@@ -51,7 +51,7 @@ impl Query {
         let Candidate { position: Position { id, .. }, checked } = candidate?;
         let text = match checked {
             Some(text) => Some(text),
-            None => self.table.read(&id, &[], self.options, |stored| self.check(stored)).await?.flatten(),
+            None => self.table.read(&id, &[], &self.options, |stored| self.check(stored)).await?.flatten(),
         };
         Ok(text.map(|text| (id, text)))
     }

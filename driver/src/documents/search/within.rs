@@ -90,7 +90,11 @@ impl<T: DeserializeOwned + 'static> IntoFuture for FindIn<T> {
                 })?;
                 Ok(found)
             };
-            self.collection.table(self.options).await?.read_tree(&self.id, path.segments(), self.options, search).await
+            self.collection
+                .table(&self.options)
+                .await?
+                .read_tree(&self.id, path.segments(), &self.options, search)
+                .await
         })
     }
 }
