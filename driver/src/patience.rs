@@ -24,14 +24,9 @@ impl Patience {
     }
 
     /// A batch does not take its statements' options, so a job that makes batches must carry them itself.
-    pub(crate) fn or_options_of(self, statement: &Prepared) -> Self {
+    pub(crate) fn of(statement: &Prepared) -> Self {
         let (consistency, deadline, profile) = statement.own_terms();
-        Self {
-            consistency: self.consistency.or(consistency),
-            deadline: self.deadline.or(deadline),
-            profile: self.profile.or(profile),
-            ..self
-        }
+        Self { consistency, deadline, profile, ..Self::new(statement.is_marked_idempotent()) }
     }
 
     pub(crate) fn configure(&self, mut request: Request) -> Request {

@@ -42,7 +42,7 @@ impl Session {
         let template = Template::of(&statement);
         Bulk {
             session: self.clone(),
-            patience: Patience::new(template.is_idempotent()),
+            patience: template.patience(),
             template,
             concurrency: 256,
             group_size: 1,
@@ -123,7 +123,7 @@ impl<'a> Bulk<'a> {
     /// Stops taking rows once this many have failed. Rows that were already taken are still written.
     ///
     /// Give 1 to stop at the first failure. Failed rows are kept for the report, so this also bounds their memory.
-    /// By default bad rows stop nothing, unless 10,000 fail in a row: then it is the load that is at fault.
+    /// By default a load stops at 100,000 failures, or at 10,000 in a row: then it is the load that is at fault.
     pub fn max_failures(mut self, rows: usize) -> Self {
         self.max_failures = Some(rows);
         self

@@ -3,6 +3,8 @@ use std::time::{Duration, Instant};
 use crate::{Error, ErrorKind, Result};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// Failed rows are kept for the report, so their number needs a bound.
+const MAX_FAILURES: usize = 100_000;
 /// So many failures with no success between them are not bad rows, but a dropped table or a type that fits no row.
 const MAX_FAILURES_IN_A_ROW: usize = 10_000;
 
@@ -117,7 +119,7 @@ impl<'a, V> Tally<'a, V> {
         self.failures.extend(outcome.failures);
         self.must_stop |= match self.max_failures {
             Some(most) => self.failures.len() >= most,
-            None => self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW,
+            None => self.failures.len() >= MAX_FAILURES || self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW,
         };
         self.notify_after(PROGRESS_INTERVAL);
     }
@@ -143,11 +145,11 @@ impl<'a, V> Tally<'a, V> {
 mod tests {
     use super::*;
 
-    /// How many of 100,000 rows are taken, if they end in order.
+    /// How many of 300,000 rows are taken, if they end in order.
     fn taken(max_failures: Option<usize>, is_bad: impl Fn(u64) -> bool) -> u64 {
         let mut tally = Tally::new(max_failures, None);
         let mut index = 0;
-        while index < 100_000 && !tally.must_stop() {
+        while index < 300_000 && !tally.must_stop() {
             let failure = || Failure { index, row: (), error: Error::new(ErrorKind::Value, "bad") };
             let failures = Vec::from_iter(is_bad(index).then(failure));
             tally.add(Outcome { written: failures.is_empty().into(), failures, ..Outcome::default() });
@@ -157,14 +159,15 @@ mod tests {
     }
 
     #[test]
-    fn bad_rows_among_good_ones_stop_a_load_only_on_request() {
-        assert_eq!(taken(None, |index| index % 2 == 1), 100_000);
+    fn bad_rows_among_good_ones_stop_a_load_only_at_its_limit() {
+        assert_eq!(taken(None, |index| index % 4 == 1), 300_000);
+        assert_eq!(taken(None, |index| index % 2 == 1), 200_000);
         assert_eq!(taken(Some(3), |index| index % 2 == 1), 6);
     }
 
     #[test]
     fn a_load_in_which_nothing_succeeds_stops_unless_told_otherwise() {
         assert_eq!(taken(None, |index| index >= 5), 10_005);
-        assert_eq!(taken(Some(usize::MAX), |_| true), 100_000);
+        assert_eq!(taken(Some(usize::MAX), |_| true), 300_000);
     }
 }

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use crate::cql::redact;
+use crate::patience::Patience;
 use crate::session::Source;
 use crate::{Error, ErrorKind, Prepared, Result, Session, Statement};
 
@@ -20,8 +21,9 @@ impl Template {
         }
     }
 
-    pub(super) fn is_idempotent(&self) -> bool {
-        matches!(self, Self::Prepared(prepared) if prepared.is_marked_idempotent())
+    /// The options that a load has until it sets its own.
+    pub(super) fn patience(&self) -> Patience {
+        if let Self::Prepared(prepared) = self { Patience::of(prepared) } else { Patience::new(false) }
     }
 
     pub(super) async fn prepare(self, session: &Session) -> Result<Prepared> {
