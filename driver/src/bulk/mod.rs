@@ -139,7 +139,12 @@ impl<'a> Bulk<'a> {
     ///
     /// An `Err` means that the load could not start, and that no row was taken. Rows that fail are in the [`Report`].
     /// Dropping the future stops the load, and rows in flight may or may not be written.
-    pub async fn write<V: Values>(self, rows: impl IntoIterator<Item = V>) -> Result<Report<V>> {
+    // The iterator has a parameter of its own because rustc cannot otherwise tell that the future is `Send` when
+    // the rows borrow from a closure's argument.
+    pub async fn write<V: Values>(
+        self,
+        rows: impl IntoIterator<IntoIter = impl Iterator<Item = V>, Item = V>,
+    ) -> Result<Report<V>> {
         self.write_stream(stream::iter(rows)).await
     }
 
@@ -154,7 +159,7 @@ impl<'a> Bulk<'a> {
             size => writer.enable_groups(size).await?,
         };
 
-        let mut rows = pin!(rows.zip(stream::iter(0..)).map(|(row, index)| Numbered { index, row }));
+        let (mut rows, mut index) = (pin!(rows), 0);
         let mut tally = Tally::new(self.max_failures, self.observer);
         let mut due = VecDeque::new();
         let mut in_flight = FuturesUnordered::new();
@@ -167,7 +172,10 @@ impl<'a> Bulk<'a> {
                 biased;
                 Some(outcome) = in_flight.next() => tally.add(outcome),
                 row = rows.next(), if wants_row => match row {
-                    Some(row) => groups.add(row, &mut due),
+                    Some(row) => {
+                        groups.add(Numbered { index, row }, &mut due);
+                        index += 1;
+                    }
                     None => is_exhausted = true,
                 },
                 // With the cluster idle and no row at hand, there is no gain in waiting for groups to fill.
