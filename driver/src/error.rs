@@ -74,6 +74,8 @@ kinds! {
     TooLarge = "too_large",
     /// A result that should have had one row has none.
     NoRow = "no_row",
+    /// A result that should have had one row at most has several.
+    ManyRows = "many_rows",
     /// A keyspace, table, collection, trace or other named thing does not exist.
     NotFound = "not_found",
     /// The server, the stored format or this build cannot do what was asked.

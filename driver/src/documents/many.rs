@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::collection::Collection;
 use super::options::{Options, option_setters};
+use super::outcomes::{Outcome, Outcomes};
 use super::pattern::IntoPattern;
 use super::projection::Projection;
 use super::write::{Expiry, Write};
@@ -16,16 +17,6 @@ use crate::Result;
 use crate::patience::at_least_one;
 
 const DEFAULT_CONCURRENCY: usize = 16;
-
-/// What became of one document among many.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Outcome<T = ()> {
-    /// The document's id.
-    pub id: String,
-    /// Its own result. One failure does not stop the others.
-    pub result: Result<T>,
-}
 
 /// Writes of many documents. Awaiting it gives their outcomes, in the order of the input.
 #[derive(Debug)]
@@ -73,7 +64,7 @@ impl<T> GetMany<T> {
         Self { collection, ids, projection, concurrency: DEFAULT_CONCURRENCY, options, output: PhantomData }
     }
 
-    /// Keeps only these paths of each document, and what lies below them. No paths means everything.
+    /// Keeps only these paths of each document, and what lies below them. At least one must be given.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }
@@ -87,7 +78,7 @@ impl<T> GetMany<T> {
 }
 
 impl IntoFuture for WriteMany {
-    type Output = Vec<Outcome>;
+    type Output = Outcomes;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
@@ -101,7 +92,7 @@ impl IntoFuture for WriteMany {
 }
 
 impl<T: DeserializeOwned + Send + 'static> IntoFuture for GetMany<T> {
-    type Output = Vec<Outcome<Option<T>>>;
+    type Output = Outcomes<Option<T>>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
@@ -118,10 +109,12 @@ impl<T: DeserializeOwned + Send + 'static> IntoFuture for GetMany<T> {
 fn outcomes<T: Send + 'static>(
     requests: impl Iterator<Item = (String, BoxFuture<'static, Result<T>>)> + Send + 'static,
     concurrency: usize,
-) -> BoxFuture<'static, Vec<Outcome<T>>> {
+) -> BoxFuture<'static, Outcomes<T>> {
     if let Err(error) = at_least_one("concurrency", concurrency) {
-        return future::ready(requests.map(|(id, _)| Outcome { id, result: Err(error.clone()) }).collect()).boxed();
+        return future::ready(requests.map(|(id, _)| Outcome { id, result: Err(error.clone()) }).collect())
+            .map(Outcomes)
+            .boxed();
     }
     let requests = requests.map(|(id, request)| request.map(|result| Outcome { id, result }));
-    stream::iter(requests).buffered(concurrency).collect().boxed()
+    stream::iter(requests).buffered(concurrency).collect().map(Outcomes).boxed()
 }

@@ -1,5 +1,6 @@
 //! Keeping only some paths of a value.
 
+use super::errors::input;
 use super::json::Node;
 use super::pattern::{IntoPattern, Pattern, Step};
 use crate::Result;
@@ -10,7 +11,12 @@ pub(super) struct Projection(Vec<Pattern>);
 
 impl Projection {
     pub(super) fn new(fields: impl IntoIterator<Item = impl IntoPattern>) -> Result<Self> {
-        fields.into_iter().map(IntoPattern::into_pattern).collect::<Result<_>>().map(Self)
+        let patterns: Vec<_> = fields.into_iter().map(IntoPattern::into_pattern).collect::<Result<_>>()?;
+        // A list that an application has narrowed down to nothing must not show everything.
+        if patterns.is_empty() {
+            return Err(input("`select` needs at least one path"));
+        }
+        Ok(if patterns.iter().any(|pattern| pattern.steps().is_empty()) { Self::default() } else { Self(patterns) })
     }
 
     pub(super) fn keeps_everything(&self) -> bool {
@@ -54,7 +60,7 @@ mod tests {
     fn keeps_the_named_prefixes() {
         let text = r#"{"a":{"x":1,"y":{"z":2}},"b":[{"x":3,"y":4},5,{"x":6}],"c":7}"#;
         for (fields, kept) in [
-            (&[][..], text),
+            (&["c", ""][..], text),
             (&["c", "a.y"], r#"{"a":{"y":{"z":2}},"c":7}"#),
             (&["b[*].x"], r#"{"b":[{"x":3},null,{"x":6}]}"#),
             (&["*.x", "b.[1]"], r#"{"a":{"x":1},"b":[null,5]}"#),
@@ -65,5 +71,6 @@ mod tests {
             Projection::new(fields).unwrap().apply(&mut node);
             assert_eq!(node.to_text().unwrap(), kept, "{fields:?}");
         }
+        assert!(Projection::new([""; 0]).unwrap_err().message().contains("at least one path"));
     }
 }

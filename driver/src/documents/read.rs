@@ -32,7 +32,7 @@ impl<T> Get<T> {
         Self { collection: collection.clone(), id: id.to_owned(), path, projection, options, output: PhantomData }
     }
 
-    /// Keeps only these paths, taken from the value that is read, and what lies below them. No paths means everything.
+    /// Keeps only these paths, taken from the value that is read, and what lies below them. At least one must be given.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }

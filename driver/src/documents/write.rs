@@ -103,7 +103,7 @@ impl<T> Write<T> {
         };
         let time = timestamp.unwrap_or_else(|| table.session.next_timestamp());
         if time <= 0 {
-            return Err(input(format!("the timestamp {time} is not positive")));
+            return Err(Error::new(ErrorKind::Config, format!("the timestamp {time} is not positive")));
         }
         table.write(&id, &edits, Stamp { time, write_id: fastrand::u64(..), ttl }, options).await?;
         Ok(output)

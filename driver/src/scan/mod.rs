@@ -69,12 +69,12 @@ pub struct Scan {
 impl Scan {
     /// Reads only the columns with these exact, unquoted names. The default is all of them.
     pub fn columns(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.select(quoted_list(names))
+        self.select_cql(quoted_list(names))
     }
 
     /// Reads what this CQL selects, such as `id, writetime(name)`. It goes into the statement as it is, so it must
     /// not come from an untrusted source.
-    pub fn select(mut self, selectors: impl Into<String>) -> Self {
+    pub fn select_cql(mut self, selectors: impl Into<String>) -> Self {
         self.selection = selectors.into();
         self
     }

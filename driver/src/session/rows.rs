@@ -75,17 +75,17 @@ impl Rows {
         Ok(RowIter::<T>::new(self.columns(), self.cells(), self.count)?.map(|row| row.map_err(Error::from)))
     }
 
-    /// The only row. It is an error of kind `NoRow` if there is none, and of kind `Value` if there are several.
+    /// The only row. It is an error of kind `NoRow` if there is none, and of kind `ManyRows` if there are several.
     #[inline]
     pub fn one<'a, T: FromRow<'a>>(&'a self) -> Result<T> {
         self.optional()?.ok_or_else(|| Error::new(ErrorKind::NoRow, "one row was expected, and there is none"))
     }
 
-    /// The row, if there is one. It is an error if there are several.
+    /// The row, if there is one. It is an error of kind `ManyRows` if there are several.
     #[inline]
     pub fn optional<'a, T: FromRow<'a>>(&'a self) -> Result<Option<T>> {
         if self.count > 1 {
-            return Err(Error::new(ErrorKind::Value, format!("one row was expected, and there are {}", self.count)));
+            return Err(Error::new(ErrorKind::ManyRows, format!("one row was expected, and there are {}", self.count)));
         }
         self.decode()?.next().transpose()
     }

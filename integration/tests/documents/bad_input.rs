@@ -31,20 +31,20 @@ async fn both_layouts_refuse_it() {
             (collection.delete(id).ttl(second), Input, "whole document"),
             (collection.put(id, &[1]).ttl(Duration::ZERO), Input, "above zero"),
             (collection.put(id, &[1]).ttl(Duration::MAX), Input, "at most"),
-            (collection.put(id, &[1]).timestamp(i64::MIN), Input, "not positive"),
+            (collection.put(id, &[1]).timestamp(i64::MIN), Config, "not positive"),
             (collection.put("", &[1]), Input, "empty"),
             (collection.put(&"i".repeat(10_000), &[1]), TooLarge, "an id of 10000 bytes"),
         ] {
             assert_fails(write.await, kind, cause);
         }
         assert_fails(collection.put(id, &[1]).profile("absent").await, Config, "no profile");
-        let unsent = collection.put_many([(id, [1])]).concurrency(0).await.remove(0);
-        assert_fails(unsent.result, Config, "concurrency must be at least 1");
+        let unsent = collection.put_many([(id, [1])]).concurrency(0).await;
+        assert_fails(unsent.into_result(), Config, "concurrency must be at least 1");
         let mut found = collection.find::<Json>(Filter::all()).stream_parallel(0);
         assert_fails(found.try_next().await, Config, "at least 1");
         assert_fails(collection.get::<Json>(id).select(["a["]).await, Input, "bad path `a[`");
         assert_fails(collection.find::<Json>(field("a").gt([1])).await, Input, "at `a`: $gt takes");
-        assert_fails(collection.find::<Json>(Filter::all()).page(0).await, Input, "at least one");
+        assert_fails(collection.find::<Json>(Filter::all()).page(0).await, Config, "at least 1");
         assert_eq!(text(&collection, id).await, r#"{"kept":1}"#);
     }
 }

@@ -87,6 +87,7 @@ async fn many_documents_have_an_outcome_each() {
         let outcomes = collection.put_many(documents).ttl(HOUR).await;
         let summary: Vec<_> = outcomes.iter().map(|outcome| (outcome.id.as_str(), outcome.result.is_ok())).collect();
         assert_eq!(summary, [("many-1", true), ("", false), ("many-3", true), ("many-1", true)]);
+        assert!(outcomes.into_result().unwrap_err().to_string().contains("the document `` failed"));
         let read = collection.get_many::<[u8; 1]>(["many-3", "many-2", "many-1"]).await;
         assert_eq!(
             read.into_iter().map(|outcome| outcome.result.unwrap()).collect::<Vec<_>>(),
@@ -94,7 +95,10 @@ async fn many_documents_have_an_outcome_each() {
         );
 
         let inserted = collection.insert_many((0..50).map(|n| json!({"n": n, "other": 0}))).concurrency(1).await;
-        let read = collection.get_many::<Value>(inserted.iter().map(|outcome| &outcome.id)).select(["n"]).await;
+        let read = collection
+            .get_many::<Value>(inserted.into_result().unwrap().into_iter().map(|(id, ())| id))
+            .select(["n"])
+            .await;
         assert!(read.into_iter().map(|outcome| outcome.result.unwrap().unwrap()).eq((0..50).map(|n| json!({"n": n}))));
     }
 }
@@ -106,7 +110,7 @@ async fn a_consistency_level_reaches_the_server() {
         collection.put("level", &1).consistency(Consistency::Three).await.unwrap_err(),
         collection.get::<Json>("level").consistency(Consistency::Three).await.unwrap_err(),
         collection.find::<Json>(ringwire::documents::Filter::all()).consistency(Consistency::Three).await.unwrap_err(),
-        collection.insert_many([1]).consistency(Consistency::Three).await.remove(0).result.unwrap_err(),
+        collection.insert_many([1]).consistency(Consistency::Three).await.into_result().unwrap_err(),
     ];
     assert_eq!(kinds.map(|error| error.kind()), [ErrorKind::Unavailable; 4]);
 }

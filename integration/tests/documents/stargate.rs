@@ -68,7 +68,7 @@ async fn nothing_is_silently_changed_or_left_out() {
         ("largest", json(r#"{"n":9007199254740992}"#)),
         ("marker", json(r#"{"s":"EMPTYOBJ-bccbeee1-6173-4120-8492-7d7bafaefb1f"}"#)),
     ];
-    let [rounded, largest, marker] = collection.put_many(documents).await.try_into().unwrap();
+    let [rounded, largest, marker] = collection.put_many(documents).await.to_vec().try_into().unwrap();
     assert_eq!([rounded.id, largest.id, marker.id], ["rounded", "largest", "marker"]);
     assert_fails(rounded.result, ErrorKind::Input, "at `n`: the shredded layout cannot hold a number");
     assert_fails(marker.result, ErrorKind::Input, "at `s`: the shredded layout cannot hold a string");

@@ -56,7 +56,7 @@ async fn each_range_is_read_from_its_replica(cluster: &LocalCluster) {
     load.write((0..300).map(|k| (k,))).await.unwrap().into_result().unwrap();
     eventually("replicas are known", async || session.cluster().replicas(&keyspace, Token(0)).len() == 1).await;
 
-    let mut pages = session.scan(&keyspace, "spread").select("token(k)").pages().await.unwrap();
+    let mut pages = session.scan(&keyspace, "spread").select_cql("token(k)").pages().await.unwrap();
     let ring = session.cluster();
     while let Some(page) = pages.try_next().await.unwrap() {
         for (token,) in page.all::<(i64,)>().unwrap() {

@@ -62,7 +62,7 @@ async fn shares_of_the_ring_add_up_to_the_table() {
     let (session, scan) = numbers().await;
     let mut seen = Vec::new();
     for share in TokenRange::ALL.split(3) {
-        let rows = scan.clone().select(r#"n, token("order", "a ""b")"#).ranges([share, share]);
+        let rows = scan.clone().select_cql(r#"n, token("order", "a ""b")"#).ranges([share, share]);
         let rows: Vec<_> = rows.stream::<(i32, i64)>().await.unwrap().try_collect().await.unwrap();
         assert!(rows.iter().all(|(_, token)| share.contains(Token(*token))));
         seen.extend(rows.iter().map(|(n, _)| n));

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use axum::http::StatusCode;
-use ringwire::documents::{Json, Outcome, Path};
+use ringwire::documents::{Json, Outcomes, Path};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -65,7 +65,7 @@ fn at(index: usize) -> impl Fn(Refusal) -> Refusal {
 }
 
 /// With any failure the status is an error, so that a client that knows only `documentIds` notices too.
-fn account(outcomes: Vec<Outcome>) -> axum::response::Response {
+fn account(outcomes: Outcomes) -> axum::response::Response {
     let total = outcomes.len();
     let (mut written, mut failures, mut worst) = (Vec::new(), Vec::new(), None::<Refusal>);
     for (index, outcome) in outcomes.into_iter().enumerate() {

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::call::{Call, collection_url};
 use super::keys;
 use super::query::Query;
+use super::query::or_whole;
 use super::reply::{self, Refusal, Reply};
 use crate::args::CollectionName;
 
@@ -31,7 +32,7 @@ enum Operation {
 
 pub(super) async fn read(call: Call<'_>, name: &CollectionName, id: &str, path: &[&str]) -> Reply {
     let (path, fields, envelope) = (keys::path(path)?, call.query.fields()?, call.query.envelope(Some(id))?);
-    match call.role.open(name).await?.get_at::<Json>(id, &path).select(fields).await? {
+    match call.role.open(name).await?.get_at::<Json>(id, &path).select(or_whole(fields)?).await? {
         Some(data) => Ok(envelope.around(data)),
         None if path.is_root() => Err(Refusal::not_found(format_args!("the document {id} does not exist"))),
         None => Err(Refusal::not_found(format_args!("the document {id} does not exist, or has nothing at {path}"))),

@@ -64,3 +64,8 @@ impl<'a> Query<'a> {
         Ok(Envelope { raw: self.flag("raw")?, document_id, page_state: None })
     }
 }
+
+/// With no `fields`, the whole value is shown.
+pub(super) fn or_whole(fields: Vec<Pattern>) -> Reply<Vec<Pattern>> {
+    Ok(if fields.is_empty() { vec![Pattern::parse("")?] } else { fields })
+}

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::call::Call;
 use super::keys;
 use super::query::Query;
+use super::query::or_whole;
 use super::reply::{self, Envelope, Refusal, Reply};
 use crate::args::CollectionName;
 use crate::json::{object, quoted};
@@ -24,7 +25,8 @@ pub(super) async fn in_collection(call: Call<'_>, name: &CollectionName) -> Repl
     let cursor = query.text("page-state").map(|text| text.parse::<Cursor>()).transpose().map_err(|_| bad_state())?;
     let (filter, fields, envelope) = (query.filter()?, query.fields()?, query.envelope(None)?);
 
-    let mut find = call.role.open(name).await?.find::<Json>(filter.unwrap_or_else(Filter::all)).select(fields);
+    let mut find =
+        call.role.open(name).await?.find::<Json>(filter.unwrap_or_else(Filter::all)).select(or_whole(fields)?);
     if let Some(cursor) = &cursor {
         find = find.resume(cursor);
     }
@@ -53,8 +55,12 @@ pub(super) async fn in_document(call: Call<'_>, name: &CollectionName, id: &str,
 
     let collection = call.role.open(name).await?;
     let mut matches = match filter {
-        Some(filter) => collection.find_in::<Json>(id, &path, filter).select(fields).await?.unwrap_or_default(),
-        None => Vec::from_iter(collection.get_at::<Json>(id, &path).select(fields).await?.map(|value| (path, value))),
+        Some(filter) => {
+            collection.find_in::<Json>(id, &path, filter).select(or_whole(fields)?).await?.unwrap_or_default()
+        }
+        None => Vec::from_iter(
+            collection.get_at::<Json>(id, &path).select(or_whole(fields)?).await?.map(|value| (path, value)),
+        ),
     };
     // Stargate's order, whichever order the layout keeps the keys in.
     matches.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));

@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 use super::candidates::Position;
 use super::{Cursor, Match, Plan, Query};
 use crate::documents::collection::Collection;
-use crate::documents::errors::input;
 use crate::documents::filter::Filter;
 use crate::documents::json;
 use crate::documents::limits::MAX_READ_BYTES;
@@ -81,7 +80,7 @@ impl<T> Find<T> {
         Self { collection, filter, projection, after: None, options: Options::default(), output: PhantomData }
     }
 
-    /// Keeps only these paths of each document, and what lies below them. No paths means everything.
+    /// Keeps only these paths of each document, and what lies below them. At least one must be given.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }
@@ -125,9 +124,7 @@ impl<T> Find<T> {
 impl<T: DeserializeOwned> Find<T> {
     /// Gives the next `size` documents. There are fewer only at the end, or where they would pass [`MAX_READ_BYTES`].
     pub async fn page(self, size: usize) -> Result<Page<T>> {
-        if size == 0 {
-            return Err(input("a page must hold at least one document"));
-        }
+        at_least_one("the size of a page", size)?;
         let mut matches = self.matches(1, size.saturating_add(1).clamp(4, CONCURRENT_READS));
         let (mut documents, mut bytes) = (Vec::<(String, T)>::new(), 0);
         while let Some(found) = matches.next().await {

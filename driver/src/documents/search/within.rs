@@ -59,7 +59,7 @@ impl<T> FindIn<T> {
         }
     }
 
-    /// Keeps only these paths, taken from each match, and what lies below them. No paths means everything.
+    /// Keeps only these paths, taken from each match, and what lies below them. At least one must be given.
     pub fn select(self, paths: impl IntoIterator<Item = impl IntoPattern>) -> Self {
         Self { projection: Projection::new(paths), ..self }
     }
