@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use bytes::Bytes;
-
 use crate::envelope::{self, HEADER_LENGTH, Header, flag, opcode};
 use crate::segment::{self, MAX_PAYLOAD, MIN_COMPRESSED};
 use crate::{Compression, ProtocolError, ProtocolVersion, compression};
@@ -37,16 +35,6 @@ impl Encoder {
             (false, _) => self.compress(envelopes, wire),
         }
         envelopes.clear();
-    }
-
-    /// The bytes to send for one long envelope, in pieces. Unless it is compressed, it is not copied.
-    pub fn encode_in_pieces(&mut self, mut envelope: Vec<u8>) -> Vec<Bytes> {
-        if self.is_segmented && self.compression == Compression::None && envelope.len() > MAX_PAYLOAD {
-            return segment::around(&envelope.into()).collect();
-        }
-        let mut wire = Vec::new();
-        self.encode(&mut envelope, &mut wire);
-        vec![wire.into()]
     }
 
     fn segment(&mut self, mut envelopes: &[u8], wire: &mut Vec<u8>) {

@@ -1,7 +1,5 @@
 //! The checksummed frames that carry envelopes on protocol v5. Their numbers are little-endian.
 
-use bytes::Bytes;
-
 use crate::{ProtocolError, compression};
 
 pub(crate) const MAX_PAYLOAD: usize = (1 << 17) - 1;
@@ -28,19 +26,12 @@ pub(crate) fn write(plain: &[u8], is_self_contained: bool, lz4: Option<&mut Vec<
             }
         }
     };
+    let header = &bits.to_le_bytes()[..width];
     wire.reserve(payload.len() + 12);
-    write_header(bits, width, wire);
+    wire.extend_from_slice(header);
+    wire.extend_from_slice(&crc24(header));
     wire.extend_from_slice(payload);
     wire.extend_from_slice(&crc32(payload));
-}
-
-/// The uncompressed segments of an envelope that needs several, as pieces that share its bytes.
-pub(crate) fn around(envelope: &Bytes) -> impl Iterator<Item = Bytes> {
-    envelope.chunks(MAX_PAYLOAD).flat_map(|payload| {
-        let mut header = Vec::new();
-        write_header(payload.len() as u64, 3, &mut header);
-        [header.into(), envelope.slice_ref(payload), Bytes::copy_from_slice(&crc32(payload))]
-    })
 }
 
 /// Splits the first segment from `wire`, once all of it is there.
@@ -61,12 +52,6 @@ pub(crate) fn split_first(wire: &[u8], is_lz4: bool) -> Result<Option<(Segment<'
     let (plain_length, whole) =
         if is_lz4 { ((bits >> 17) as usize & MAX_PAYLOAD, bits >> 34) } else { (0, bits >> 17) };
     Ok(Some((Segment { payload, plain_length, is_self_contained: whole & 1 == 1 }, rest)))
-}
-
-fn write_header(bits: u64, width: usize, wire: &mut Vec<u8>) {
-    let header = &bits.to_le_bytes()[..width];
-    wire.extend_from_slice(header);
-    wire.extend_from_slice(&crc24(header));
 }
 
 fn crc24(header: &[u8]) -> [u8; 3] {

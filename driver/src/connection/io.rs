@@ -154,12 +154,13 @@ impl Io {
         Ok(next_alarm)
     }
 
-    /// Large requests are framed one at a time, so that each is freed as soon as it is written.
+    /// Large requests are framed one at a time, so that one warm buffer serves them all.
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
         loop {
             ready!(self.wire.poll_send(cx))?;
-            let Some(envelope) = self.large.pop_front() else { return Poll::Ready(Ok(())) };
-            let length = self.wire.queue_large(envelope);
+            let Some(mut envelope) = self.large.pop_front() else { return Poll::Ready(Ok(())) };
+            let length = self.wire.queue(&mut envelope);
+            self.connection.vitals.spares.keep(envelope);
             self.connection.vitals.meter.lock().bytes_sent += length as u64;
         }
     }
@@ -172,6 +173,8 @@ impl Io {
         }
         if self.timer.as_mut().poll(cx).is_ready() {
             let now = Instant::now();
+            // The timer fires within a second of any request, so an idle connection holds no spares.
+            self.connection.vitals.spares.free();
             let next = self.check_streams(now);
             self.check_liveness(now)?;
             let next = next.map_or(self.liveness.due(), |next| next.min(self.liveness.due()));
@@ -231,6 +234,7 @@ impl Future for Io {
 
 impl Drop for Io {
     fn drop(&mut self) {
+        self.connection.vitals.spares.free();
         self.connection.close(Error::new(ErrorKind::Closed, "the session's runtime has shut down"));
     }
 }

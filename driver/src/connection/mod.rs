@@ -13,6 +13,7 @@ mod liveness;
 #[cfg(test)]
 mod model;
 mod pacing;
+mod spares;
 mod streams;
 mod vitals;
 mod wire;

@@ -1,4 +1,4 @@
-//! What the connections to one node report together. All but `in_flight` is written once a batch, not once a request.
+//! What the connections to one node share. All but `in_flight` is written once a batch, not once a request.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Histogram;
+use super::spares::Spares;
 
 #[derive(Debug)]
 #[repr(align(64))] // Keeps the Arc's count, which every request changes, out of the fields' cache lines.
@@ -22,6 +23,7 @@ pub(crate) struct Vitals {
     /// Tells the owner to look at its connections.
     pub(crate) changed: Notify,
     pub(crate) meter: Mutex<Meter>,
+    pub(crate) spares: Spares,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +59,7 @@ impl Vitals {
             queued: AtomicUsize::new(0),
             changed: Notify::new(),
             meter: Mutex::default(),
+            spares: Spares::default(),
         }
     }
 

@@ -1,11 +1,9 @@
 //! A transport with its framing and buffers: envelopes in, replies out.
 
-use std::collections::VecDeque;
-use std::io::{self, IoSlice};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use bytes::{Buf, Bytes};
 use ringwire_protocol::framing::{Decoder, Encoder, MAX_UNIT};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::Instant;
@@ -19,7 +17,6 @@ const MAX_INPUT: usize = 256 << 10;
 const _: () = assert!(MAX_INPUT > MAX_UNIT);
 /// An output buffer that a burst has grown past this is freed.
 pub(super) const MAX_KEPT_OUTPUT: usize = 2 << 20;
-const PIECES_PER_WRITE: usize = 64;
 
 pub(super) struct Wire {
     transport: Box<dyn Transport>,
@@ -27,8 +24,6 @@ pub(super) struct Wire {
     encoder: Encoder,
     input: Vec<u8>,
     filled: usize,
-    /// What is left of a large request. It goes before `output`.
-    pieces: VecDeque<Bytes>,
     output: Vec<u8>,
     written: usize,
     needs_flush: bool,
@@ -38,17 +33,7 @@ impl Wire {
     pub(super) fn new(transport: Box<dyn Transport>, decoder: Decoder) -> Self {
         let encoder = Encoder::new(ProtocolVersion::V4, Compression::None);
         let input = vec![0; MIN_INPUT];
-        Self {
-            transport,
-            decoder,
-            encoder,
-            input,
-            filled: 0,
-            pieces: VecDeque::new(),
-            output: Vec::new(),
-            written: 0,
-            needs_flush: false,
-        }
+        Self { transport, decoder, encoder, input, filled: 0, output: Vec::new(), written: 0, needs_flush: false }
     }
 
     /// Switches on the framing that follows the reply to STARTUP.
@@ -88,30 +73,14 @@ impl Wire {
         self.output.len() - before
     }
 
-    /// Frames one large envelope, once all else is sent. Returns how many bytes that adds.
-    pub(super) fn queue_large(&mut self, envelope: Vec<u8>) -> usize {
-        self.pieces = self.encoder.encode_in_pieces(envelope).into();
-        self.pieces.iter().map(Bytes::len).sum()
-    }
-
     /// Writes what is queued, and flushes it, as TLS would otherwise hold on to it.
     pub(super) fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        while !self.pieces.is_empty() {
-            let slices: Vec<_> = self.pieces.iter().take(PIECES_PER_WRITE).map(|piece| IoSlice::new(piece)).collect();
-            let mut length = progress(ready!(Pin::new(&mut self.transport).poll_write_vectored(cx, &slices)))?;
-            while let Some(piece) = self.pieces.front_mut() {
-                if piece.len() > length {
-                    piece.advance(length);
-                    break;
-                }
-                length -= piece.len();
-                self.pieces.pop_front();
-            }
-            self.needs_flush = true;
-        }
         while self.written < self.output.len() {
             let unwritten = &self.output[self.written..];
-            self.written += progress(ready!(Pin::new(&mut self.transport).poll_write(cx, unwritten)))?;
+            match ready!(Pin::new(&mut self.transport).poll_write(cx, unwritten)).map_err(broken)? {
+                0 => return Poll::Ready(Err(broken(io::ErrorKind::WriteZero.into()))),
+                length => self.written += length,
+            }
             self.needs_flush = true;
         }
         if self.needs_flush {
@@ -126,13 +95,6 @@ impl Wire {
     /// Says goodbye if that can be done without waiting, which spares a TLS server an error in its log.
     pub(super) fn shut_down(&mut self, cx: &mut Context<'_>) {
         let _ = Pin::new(&mut self.transport).poll_shutdown(cx);
-    }
-}
-
-fn progress(written: io::Result<usize>) -> Result<usize> {
-    match written.map_err(broken)? {
-        0 => Err(broken(io::ErrorKind::WriteZero.into())),
-        length => Ok(length),
     }
 }
 

@@ -67,7 +67,7 @@ impl Race<'_> {
         if Instant::now() >= self.deadline {
             return Err(self.timed_out(node).unsent_if(true));
         }
-        let (envelope, expected) = self.encode(work)?;
+        let (envelope, expected) = self.encode(work, node)?;
         let call = node.pool().send(envelope, self.deadline, self.has_alternative()).await?;
         self.await_reply(work, Flight { call, node: node.clone(), expected }, Instant::now()).await
     }
@@ -87,7 +87,7 @@ impl Race<'_> {
         self.job.read_reply(work, flight, reply).map_err(|(_, error)| error)
     }
 
-    fn encode(&self, work: &Work) -> Result<(Vec<u8>, Option<Arc<ResultShape>>)> {
+    fn encode(&self, work: &Work, node: &Node) -> Result<(Vec<u8>, Option<Arc<ResultShape>>)> {
         let job = self.job;
         let parameters = job.parameters(&self.terms, self.start.timestamp);
         let (expected, mut statements) = (work.expected_result(), Buffer::default());
@@ -95,7 +95,12 @@ impl Race<'_> {
         let limit = job.session.0.limits.max_request_bytes;
         // The hint overshoots a little, and spares a huge request a copy.
         let hint = message.size_hint();
-        match (hint <= limit + 64).then(|| message.to_envelope(job.session.protocol_version())) {
+        let write = || {
+            let mut envelope = node.pool().vitals.spares.take(hint);
+            message.write(job.session.protocol_version(), 0, &mut envelope);
+            envelope
+        };
+        match (hint <= limit + 64).then(write) {
             Some(envelope) if envelope.len() <= limit => Ok((envelope, expected)),
             _ => Err(Error::new(
                 ErrorKind::TooLarge,

@@ -40,17 +40,6 @@ fn requests_survive_any_batching() {
 }
 
 #[test]
-fn a_request_in_pieces_is_the_same_on_the_wire() {
-    for mode in MODES {
-        for length in [0, MAX_SEGMENT - 9, MAX_SEGMENT - 8, 2 * MAX_SEGMENT - 9, 3 * MAX_SEGMENT] {
-            let body = noise(&mut fastrand::Rng::with_seed(1), length);
-            let pieces = Encoder::new(mode.0, mode.1).encode_in_pieces(query(mode, 1, &body));
-            assert!(read_requests(mode, &pieces.concat()) == [(1, body)], "{mode:?}, {length}");
-        }
-    }
-}
-
-#[test]
 fn an_incompressible_full_segment_is_stored_raw() {
     let (mode, mut wire) = (V5[1], Vec::new());
     let body = noise(&mut fastrand::Rng::with_seed(1), MAX_SEGMENT - 9);
