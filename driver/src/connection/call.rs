@@ -1,5 +1,6 @@
 //! One request on one connection, from the caller's side.
 
+use std::borrow::Cow;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -19,10 +20,16 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Reply {
     pub(crate) header: Header,
     pub(crate) body: Buffer,
-    pub(crate) received: Instant,
+    /// How long after its request it came. The stream table fills it in.
+    pub(crate) latency: Duration,
 }
 
 impl Reply {
+    #[inline]
+    pub(super) fn new(header: Header, body: Cow<'_, [u8]>) -> Self {
+        Self { header, body: body.into(), latency: Duration::ZERO }
+    }
+
     /// The response, with the server's refusal as an error.
     pub(crate) fn response(&self) -> Result<Response<'_>> {
         match Response::read(self.header, &self.body)?.0 {

@@ -56,7 +56,13 @@ impl Connection {
     }
 
     /// Fills the slots of `replies`, which came in `length` bytes. The caller wakes `wakers`, outside the lock.
-    pub(super) fn deliver(&self, replies: &mut Vec<Reply>, length: usize, wakers: &mut Vec<Waker>) -> Result<Delivery> {
+    pub(super) fn deliver(
+        &self,
+        replies: &mut Vec<Reply>,
+        length: usize,
+        now: Instant,
+        wakers: &mut Vec<Waker>,
+    ) -> Result<Delivery> {
         let mut state = self.state.lock();
         if let Some(reason) = &state.closed {
             return Err(reason.clone());
@@ -64,9 +70,9 @@ impl Connection {
         let (before, mut meter, mut stray) = (state.streams.in_flight(), self.vitals.meter.lock(), None);
         meter.bytes_received += length as u64;
         for reply in replies.drain(..) {
-            let (header, received) = (reply.header, reply.received);
-            match state.streams.deliver(reply, wakers) {
-                Some(sent) => meter.record(sent, received, header.opcode == opcode::ERROR),
+            let header = reply.header;
+            match state.streams.deliver(reply, now, wakers) {
+                Some(latency) => meter.record(latency, now, header.opcode == opcode::ERROR),
                 None => stray = Some(header.stream),
             }
         }

@@ -97,7 +97,7 @@ impl Io {
         let unsolicited: Vec<_> =
             self.replies.extract_if(.., |reply| !(1..PROBE_STREAM).contains(&reply.header.stream)).collect();
         let Delivery { answered, in_flight, stray } =
-            connection.deliver(&mut self.replies, length, &mut self.pacing.answered)?;
+            connection.deliver(&mut self.replies, length, now, &mut self.pacing.answered)?;
         self.session_replies.fetch_add(answered as u64, Relaxed);
         self.liveness.on_read(now, in_flight > 0);
         vitals.on_traffic();

@@ -62,11 +62,11 @@ fn echo(connection: &Arc<Connection>) -> JoinHandle<Vec<u8>> {
         }
         for envelope in batch.envelopes.chunks(LENGTH) {
             let (header, tag) = (Header::from_bytes(envelope.first_chunk().unwrap()), &envelope[LENGTH - 1..]);
-            replies.push(Reply { header, body: Cow::Borrowed(tag).into(), received: Instant::now() });
+            replies.push(Reply::new(header, Cow::Borrowed(tag)));
             taken.push(tag[0]);
         }
         if !replies.is_empty()
-            && let Ok(delivery) = connection.deliver(&mut replies, 0, &mut wakers)
+            && let Ok(delivery) = connection.deliver(&mut replies, 0, Instant::now(), &mut wakers)
         {
             assert_eq!(delivery.stray, None);
         }

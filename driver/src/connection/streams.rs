@@ -81,28 +81,29 @@ impl Streams {
         matches!(&self.slots[stream as usize], Slot::Waiting(waiter) if waiter.batch == self.batch)
     }
 
-    /// Stores a reply and returns when its request was made, or `None` if there is no such request.
+    /// Stores a reply and returns how long it took, or `None` if there is no such request.
     #[inline]
-    pub(super) fn deliver(&mut self, reply: Reply, wakers: &mut Vec<Waker>) -> Option<Instant> {
+    pub(super) fn deliver(&mut self, mut reply: Reply, now: Instant, wakers: &mut Vec<Waker>) -> Option<Duration> {
         let stream = reply.header.stream;
         let slot = self.slots.get_mut(usize::try_from(stream).ok()?)?;
-        let sent = match slot {
+        let latency = match slot {
             Slot::Waiting(waiter) => {
                 wakers.extend(waiter.waker.take());
-                let sent = waiter.sent;
+                let latency = now.saturating_duration_since(waiter.sent);
+                reply.latency = latency;
                 *slot = Slot::Replied(reply);
-                sent
+                latency
             }
             &mut Slot::Orphaned { sent } => {
                 *slot = Slot::Free;
                 self.free.push(stream);
                 self.orphans -= 1;
-                sent
+                now.saturating_duration_since(sent)
             }
             Slot::Free | Slot::Replied(_) => return None,
         };
         self.in_flight -= 1;
-        Some(sent)
+        Some(latency)
     }
 
     #[inline]
@@ -172,8 +173,7 @@ mod tests {
 
     fn deliver(streams: &mut Streams, stream: i16) -> bool {
         let header = Header { version: 0x85, flags: 0, stream, opcode: 8, length: 0 };
-        let reply = Reply { header, body: Default::default(), received: Instant::now() };
-        streams.deliver(reply, &mut Vec::new()).is_some()
+        streams.deliver(Reply::new(header, Default::default()), Instant::now(), &mut Vec::new()).is_some()
     }
 
     #[test]

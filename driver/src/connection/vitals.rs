@@ -82,8 +82,7 @@ impl Vitals {
 
 impl Meter {
     #[inline]
-    pub(super) fn record(&mut self, sent: Instant, now: Instant, is_error: bool) {
-        let elapsed = now.saturating_duration_since(sent);
+    pub(super) fn record(&mut self, elapsed: Duration, now: Instant, is_error: bool) {
         let micros = elapsed.as_secs() * 1_000_000 + u64::from(elapsed.subsec_micros());
         self.histogram.record(micros);
         // A node that rejects everything at once must not look fast.
@@ -109,10 +108,10 @@ mod tests {
     fn fast_rejections_are_not_samples_and_old_averages_fade() {
         let (mut meter, start) = (Meter::default(), Instant::now());
         let at = |millis| start + Duration::from_millis(millis);
-        meter.record(at(0), at(50), false);
-        meter.record(at(50), at(51), true);
+        meter.record(Duration::from_millis(50), at(50), false);
+        meter.record(Duration::from_millis(1), at(51), true);
         assert_eq!((meter.average_micros, meter.samples, meter.histogram.count()), (50_000.0, 1, 2));
-        meter.record(at(10_000), at(10_002), false);
+        meter.record(Duration::from_millis(2), at(10_002), false);
         assert_eq!(meter.average_micros, 2_000.0);
     }
 }

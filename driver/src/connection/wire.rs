@@ -1,5 +1,6 @@
 //! A transport with its framing and buffers: envelopes in, replies out.
 
+use std::borrow::Cow;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -55,8 +56,7 @@ impl Wire {
             return Poll::Ready(Err(Error::new(ErrorKind::Connection, "the node closed the connection")));
         }
         let end = self.filled + length;
-        let deliver =
-            |header, body: std::borrow::Cow<[u8]>| replies.push(Reply { header, body: body.into(), received });
+        let deliver = |header, body: Cow<[u8]>| replies.push(Reply::new(header, body));
         let used = self.decoder.decode(&self.input[..end], deliver)?;
         self.input.copy_within(used..end, 0);
         self.filled = end - used;

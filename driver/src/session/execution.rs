@@ -66,8 +66,7 @@ impl Future for Execution {
         let Some(reply) = reply else { return this.poll_cold(cx, Some((start, Progress::InFlight(flight)))) };
 
         let threshold = job.session.0.limits.slow_query_threshold;
-        let is_quick =
-            reply.as_ref().is_ok_and(|reply| reply.received.saturating_duration_since(start.time) < threshold);
+        let is_quick = reply.as_ref().is_ok_and(|reply| reply.latency < threshold);
         match job.read_reply(&job.work, flight, reply) {
             Ok(rows) if is_quick && rows.extras.is_none() && rows.body.len() <= job.options.rare().max_bytes => {
                 this.job = None;

@@ -1,6 +1,6 @@
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -37,7 +37,7 @@ pub(super) struct Parsed {
     pub(super) markers: Columns,
     /// The id of the result's metadata when it was prepared.
     pub(super) first_result_id: Box<[u8]>,
-    pub(super) result: ArcSwap<ResultShape>,
+    pub(super) result: LatestShape,
     /// A marker or column, which names the keyspace and the table.
     pub(super) table: Option<Column>,
     key_indexes: Box<[u16]>,
@@ -70,7 +70,7 @@ impl Prepared {
 
     /// The columns of its result, as last seen. A write has none.
     pub fn columns(&self) -> Columns {
-        self.parsed.successor.load().as_ref().unwrap_or(&self.parsed).result.load().columns.clone()
+        self.parsed.successor.load().as_ref().unwrap_or(&self.parsed).result.current().columns.clone()
     }
 
     /// The keyspace of its table, if it has a marker or a column to tell by.
@@ -160,7 +160,7 @@ impl Parsed {
             id,
             markers,
             first_result_id: result_id,
-            result: ArcSwap::from_pointee(result),
+            result: LatestShape { first: Arc::new(result), later: OnceLock::new() },
             keyspace_key: table.as_ref().map(|column| KeyspaceKey::of(column.keyspace())),
             table,
             key_indexes,
@@ -191,6 +191,23 @@ impl Parsed {
 
     pub(super) fn mark_outdated(&self) {
         self.is_outdated.store(true, Relaxed);
+    }
+}
+
+/// The columns that a statement's result last had. Few ever change, and those that do not are spared the swap's atomics.
+pub(super) struct LatestShape {
+    first: Arc<ResultShape>,
+    later: OnceLock<ArcSwap<ResultShape>>,
+}
+
+impl LatestShape {
+    #[inline]
+    pub(super) fn current(&self) -> Arc<ResultShape> {
+        self.later.get().map_or_else(|| self.first.clone(), ArcSwap::load_full)
+    }
+
+    pub(super) fn store(&self, shape: Arc<ResultShape>) {
+        self.later.get_or_init(|| ArcSwap::new(shape.clone())).store(shape);
     }
 }
 

@@ -198,7 +198,7 @@ impl Work {
     #[inline]
     pub(super) fn expected_result(&self) -> Option<Arc<ResultShape>> {
         let Self::One(Step::Bound(parsed, _)) = self else { return None };
-        parsed.text.is_select().then(|| parsed.result.load_full())
+        parsed.text.is_select().then(|| parsed.result.current())
     }
 
     pub(super) fn steps_mut(&mut self) -> &mut [Step] {
