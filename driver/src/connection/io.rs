@@ -12,7 +12,7 @@ use ringwire_protocol::response::Response;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::connector::{EventHandler, Role};
-use super::exchange::{Delivery, Pickup};
+use super::exchange::Delivery;
 use super::liveness::{Action, Heartbeat, Liveness};
 use super::pacing::Pacing;
 use super::streams::PROBE_STREAM;
@@ -21,7 +21,6 @@ use super::{Connection, Outbox, Reply};
 use crate::{Error, ErrorKind, Result};
 
 const READS_PER_TURN: usize = 4;
-
 /// The stream table is searched for alarms at most this often.
 const ALARM_RESOLUTION: Duration = Duration::from_millis(2);
 const ORPHAN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -128,11 +127,7 @@ impl Io {
     /// Returns the time of the next alarm, which is read under the same lock.
     fn write(&mut self, cx: &mut Context<'_>) -> Result<Option<Instant>> {
         let is_writable = self.poll_send(cx)?.is_ready();
-        let decide = |waiting| match is_writable {
-            true if self.pacing.should_yield(waiting) => Pickup::Soon,
-            true => Pickup::Now,
-            false => Pickup::Later,
-        };
+        let decide = |waiting| self.pacing.pickup(waiting, is_writable);
         let next_alarm = self.connection.pick_up(&mut self.batch, cx.waker(), decide)?;
         if self.batch.count == 0 {
             return Ok(next_alarm);

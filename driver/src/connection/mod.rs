@@ -155,7 +155,6 @@ impl Connection {
         }
         self.in_flight.store(state.streams.in_flight(), Relaxed);
         self.vitals.in_flight.fetch_add(1, Relaxed);
-
         let task = state.task.take();
         drop(guard);
         if let Some(task) = task {

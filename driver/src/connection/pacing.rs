@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// Half of a tokio worker's own queue. What overflows that queue is scheduled late, and is written in dribs.
+use super::exchange::Pickup;
+
+/// Half of a tokio worker's own queue. What overflows that queue is scheduled late, and its requests go in many small writes.
 const SLICE: usize = 128;
 /// The part of a long line that is woken in one turn at least, so that the line cannot keep growing.
 const LEAST_SHARE: usize = 8;
@@ -41,12 +43,16 @@ impl Pacing {
         count < waiting
     }
 
-    /// Whether to put off the write of `ready` requests.
-    pub(super) fn should_yield(&mut self, ready: usize) -> bool {
-        let is_filling = ready > self.seen && ready < self.woken && self.yields < MAX_YIELDS;
+    /// What to do about `ready` requests. Only `Soon` holds callers back, since `Later` may last long.
+    pub(super) fn pickup(&mut self, ready: usize, is_writable: bool) -> Pickup {
+        let is_filling = is_writable && ready > self.seen && ready < self.woken && self.yields < MAX_YIELDS;
         (self.woken, self.seen, self.yields) =
             if is_filling { (self.woken, ready, self.yields + 1) } else { (0, 0, 0) };
-        is_filling
+        match is_writable {
+            true if is_filling => Pickup::Soon,
+            true => Pickup::Now,
+            false => Pickup::Later,
+        }
     }
 }
 
@@ -109,11 +115,22 @@ mod tests {
     }
 
     #[test]
+    fn a_full_socket_holds_no_caller_back() {
+        let ((mut pacing, wakes), now) = (answered(200), Instant::now());
+        pacing.wake_slice(|| now);
+        assert_eq!(pacing.pickup(1, true), Pickup::Soon);
+        assert!(pacing.wake_slice(|| now));
+        assert_eq!(pacing.pickup(2, false), Pickup::Later);
+        assert!(!pacing.wake_slice(|| now));
+        assert_eq!(wakes.0.load(Relaxed), 200);
+    }
+
+    #[test]
     fn waits_only_while_woken_callers_keep_adding_requests() {
         let yields = |woken, ready: &[usize]| {
             let (mut pacing, _) = answered(woken);
             pacing.wake_slice(Instant::now);
-            ready.iter().take_while(|ready| pacing.should_yield(**ready)).count()
+            ready.iter().take_while(|ready| pacing.pickup(**ready, true) == Pickup::Soon).count()
         };
         assert_eq!(yields(1, &[1]), 0);
         assert_eq!(yields(100, &[1, 60, 100]), 2);
