@@ -140,7 +140,6 @@ impl FromStr for Checkpoint {
         if text.len() > MAX_TEXT_BYTES {
             return Err(refusal(format!("is longer than {} MiB", MAX_TEXT_BYTES >> 20)));
         }
-
         let text = text.replace(|c: char| c.is_whitespace() || c == '\u{feff}', "");
         if text.is_empty() {
             return Err(refusal("is empty"));
