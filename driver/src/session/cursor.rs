@@ -41,8 +41,10 @@ impl Cursor {
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let fields = unseal(VERSION, bytes).map_err(refusal)?;
-        Self::read(fields).filter(|_| bytes.len() <= MAX_BYTES).ok_or_else(|| refusal(Broken::Damaged))
+        if bytes.len() > MAX_BYTES {
+            return Err(refusal(Broken::Damaged));
+        }
+        Self::read(unseal(VERSION, bytes).map_err(refusal)?).ok_or_else(|| refusal(Broken::Damaged))
     }
 
     /// The start of any result.
@@ -109,7 +111,14 @@ mod tests {
     }
 
     #[test]
-    fn names_a_later_version() {
+    fn refuses_any_cut_or_changed_byte() {
+        let bytes = SAVED_V1.parse::<Cursor>().unwrap().to_bytes();
+        for position in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[position] ^= 3;
+            assert_eq!(Cursor::from_bytes(&changed).unwrap_err().kind(), ErrorKind::Input);
+            assert_eq!(Cursor::from_bytes(&bytes[..position]).unwrap_err().kind(), ErrorKind::Input);
+        }
         assert!(Cursor::from_bytes(&seal(2, &[2; 20])).unwrap_err().message().contains("version 2"));
         assert!(!"junk".parse::<Cursor>().unwrap_err().message().contains("version"));
     }
