@@ -9,8 +9,7 @@ use serde::Deserialize;
 
 use super::call::{Call, collection_url};
 use super::keys;
-use super::query::Query;
-use super::query::or_whole;
+use super::query::{Query, or_whole};
 use super::reply::{self, Refusal, Reply};
 use crate::args::CollectionName;
 

@@ -7,8 +7,7 @@ use serde_json::value::RawValue;
 
 use super::call::Call;
 use super::keys;
-use super::query::Query;
-use super::query::or_whole;
+use super::query::{Query, or_whole};
 use super::reply::{self, Envelope, Refusal, Reply};
 use crate::args::CollectionName;
 use crate::json::{object, quoted};
@@ -52,15 +51,12 @@ pub(super) async fn in_document(call: Call<'_>, name: &CollectionName, id: &str,
     let filter = query.filter()?.filter(|filter| !filter.fields().is_empty());
     let (fields, envelope) = (selection(filter.as_ref(), query.fields()?)?, query.envelope(Some(id))?);
     let is_projected = !fields.is_empty();
+    let fields = or_whole(fields)?;
 
     let collection = call.role.open(name).await?;
     let mut matches = match filter {
-        Some(filter) => {
-            collection.find_in::<Json>(id, &path, filter).select(or_whole(fields)?).await?.unwrap_or_default()
-        }
-        None => Vec::from_iter(
-            collection.get_at::<Json>(id, &path).select(or_whole(fields)?).await?.map(|value| (path, value)),
-        ),
+        Some(filter) => collection.find_in::<Json>(id, &path, filter).select(fields).await?.unwrap_or_default(),
+        None => Vec::from_iter(collection.get_at::<Json>(id, &path).select(fields).await?.map(|value| (path, value))),
     };
     // Stargate's order, whichever order the layout keeps the keys in.
     matches.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
