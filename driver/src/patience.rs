@@ -3,43 +3,32 @@
 
 use std::time::Duration;
 
+use crate::session::Overrides;
 use crate::util::Backoff;
-use crate::{Consistency, Error, ErrorKind, Prepared, Request, Result};
+use crate::{Error, ErrorKind, Prepared, Request, Result};
 
 const PAUSES: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 
 /// The options that a job gives to each of its requests.
 #[derive(Clone, Debug)]
 pub(crate) struct Patience {
-    pub(crate) consistency: Option<Consistency>,
-    pub(crate) deadline: Option<Duration>,
-    pub(crate) profile: Option<String>,
+    pub(crate) overrides: Overrides,
     pub(crate) is_idempotent: bool,
     pub(crate) retries: u32,
 }
 
 impl Patience {
     pub(crate) fn new(is_idempotent: bool) -> Self {
-        Self { consistency: None, deadline: None, profile: None, is_idempotent, retries: 8 }
+        Self { overrides: Overrides::default(), is_idempotent, retries: 8 }
     }
 
     /// A batch does not take its statements' options, so a job that makes batches must carry them itself.
     pub(crate) fn of(statement: &Prepared) -> Self {
-        let (consistency, deadline, profile) = statement.own_terms();
-        Self { consistency, deadline, profile, ..Self::new(statement.is_marked_idempotent()) }
+        Self { overrides: statement.overrides(), ..Self::new(statement.is_marked_idempotent()) }
     }
 
-    pub(crate) fn configure(&self, mut request: Request) -> Request {
-        if let Some(profile) = &self.profile {
-            request = request.profile(profile);
-        }
-        if let Some(consistency) = self.consistency {
-            request = request.consistency(consistency);
-        }
-        if let Some(deadline) = self.deadline {
-            request = request.deadline(deadline);
-        }
-        request.idempotent(self.is_idempotent)
+    pub(crate) fn configure(&self, request: Request) -> Request {
+        self.overrides.apply(request).idempotent(self.is_idempotent)
     }
 
     /// Repeats `attempt` while that is safe and may help. Also gives the number of repeats.

@@ -20,7 +20,6 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::future::ready;
 use std::pin::pin;
-use std::time::Duration;
 
 use futures::stream::{self, FuturesUnordered, Stream, StreamExt};
 
@@ -30,8 +29,9 @@ use self::report::{Observer, Tally};
 use self::template::Template;
 use self::writer::Writer;
 use crate::patience::{Patience, at_least_one};
+use crate::session::override_setters;
 use crate::types::Values;
-use crate::{Consistency, Result, Session, Statement};
+use crate::{Result, Session, Statement};
 
 impl Session {
     /// Sets up a load that runs `statement`, a write with markers, once for each row.
@@ -94,23 +94,7 @@ impl<'a> Bulk<'a> {
         self
     }
 
-    /// The consistency level, in place of the session's.
-    pub fn consistency(mut self, consistency: Consistency) -> Self {
-        self.patience.consistency = Some(consistency);
-        self
-    }
-
-    /// How long each request may take, in place of the session's deadline.
-    pub fn deadline(mut self, deadline: Duration) -> Self {
-        self.patience.deadline = Some(deadline);
-        self
-    }
-
-    /// The execution profile for each request.
-    pub fn profile(mut self, name: impl Into<String>) -> Self {
-        self.patience.profile = Some(name.into());
-        self
-    }
+    override_setters!(patience);
 
     /// How often a request is sent again after a timeout, an overload or an outage, with growing pauses.
     ///

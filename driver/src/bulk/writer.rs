@@ -19,7 +19,7 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) async fn prepare(session: Session, template: Template, patience: Patience) -> Result<Self> {
         let statement = template.prepare(&session).await?;
-        session.check_profile(patience.profile.as_deref())?;
+        session.check_profile(patience.overrides.profile.as_deref())?;
         let shape = shape(statement.text());
         if !matches!(shape.verb, "INSERT" | "UPDATE" | "DELETE" | "BATCH") {
             return Err(Error::new(ErrorKind::Input, "a bulk load needs an INSERT, UPDATE, DELETE or BATCH statement"));

@@ -8,13 +8,14 @@ use futures::{FutureExt, StreamExt, future, stream};
 use serde::de::DeserializeOwned;
 
 use super::collection::Collection;
-use super::options::{Options, option_setters};
+use super::options::Options;
 use super::outcomes::{Outcome, Outcomes};
 use super::pattern::IntoPattern;
 use super::projection::Projection;
 use super::write::{Expiry, Write};
 use crate::Result;
 use crate::patience::at_least_one;
+use crate::session::override_setters;
 
 const DEFAULT_CONCURRENCY: usize = 16;
 
@@ -55,7 +56,7 @@ impl WriteMany {
         Self { concurrency, ..self }
     }
 
-    option_setters!();
+    override_setters!(options);
 }
 
 impl<T> GetMany<T> {
@@ -74,7 +75,7 @@ impl<T> GetMany<T> {
         Self { concurrency, ..self }
     }
 
-    option_setters!();
+    override_setters!(options);
 }
 
 impl IntoFuture for WriteMany {

@@ -8,11 +8,12 @@ use serde::de::DeserializeOwned;
 use super::collection::Collection;
 use super::json;
 use super::limits::check_id;
-use super::options::{Options, option_setters};
+use super::options::Options;
 use super::path::Path;
 use super::pattern::IntoPattern;
 use super::projection::Projection;
 use crate::Result;
+use crate::session::override_setters;
 
 /// A read of one document, or of a path in it. Awaiting it gives `None` if there is nothing there.
 #[derive(Debug)]
@@ -37,7 +38,7 @@ impl<T> Get<T> {
         Self { projection: Projection::new(paths), ..self }
     }
 
-    option_setters!();
+    override_setters!(options);
 }
 
 impl<T: DeserializeOwned + 'static> IntoFuture for Get<T> {

@@ -11,11 +11,12 @@ use super::errors::{error_at, input, input_at, quoted};
 use super::json::{self, Json, Node};
 use super::layout::Stamp;
 use super::limits::{MAX_TTL_SECONDS, check_id};
-use super::options::{Options, option_setters};
+use super::options::Options;
 use super::path::{IntoPath, Path, Segment};
 use super::settings::Layout;
 use super::table::Table;
 use super::update::{Edit, Update};
+use crate::session::override_setters;
 use crate::{Error, ErrorKind, Result, Uuid};
 
 /// A write to one document: one atomic batch, which is retried with the same timestamp if need be.
@@ -64,7 +65,7 @@ impl<T> Write<T> {
         Self { timestamp: Some(microseconds), ..self }
     }
 
-    option_setters!();
+    override_setters!(options);
 
     fn new(collection: &Collection, id: String, action: Result<Action>, output: fn(&str) -> Result<T>) -> Self {
         let (collection, options) = (collection.clone(), Options::default());

@@ -16,8 +16,6 @@ mod ledger;
 mod range;
 mod stream;
 
-use std::time::Duration;
-
 use self::checkpoint::Subject;
 pub use self::checkpoint::{Checkpoint, Progress};
 use self::ledger::Ledger;
@@ -26,8 +24,9 @@ use self::stream::Source;
 pub use self::stream::{ScanPages, ScanRows};
 use crate::cql::quote_identifier;
 use crate::patience::{Patience, at_least_one};
+use crate::session::override_setters;
 use crate::types::{Columns, CqlType, FromRow};
-use crate::{Consistency, Error, ErrorKind, Result, Session};
+use crate::{Error, ErrorKind, Result, Session};
 
 impl Session {
     /// Sets up a scan of a table or a materialized view. The names are exact and unquoted, as in the schema.
@@ -91,23 +90,7 @@ impl Scan {
         self
     }
 
-    /// The consistency level, in place of the session's.
-    pub fn consistency(mut self, consistency: Consistency) -> Self {
-        self.patience.consistency = Some(consistency);
-        self
-    }
-
-    /// How long each page may take, in place of the session's deadline.
-    pub fn deadline(mut self, deadline: Duration) -> Self {
-        self.patience.deadline = Some(deadline);
-        self
-    }
-
-    /// The execution profile for each request.
-    pub fn profile(mut self, name: impl Into<String>) -> Self {
-        self.patience.profile = Some(name.into());
-        self
-    }
+    override_setters!(patience);
 
     /// How often a page is asked for again after a timeout, an overload or an outage, with growing pauses.
     ///
@@ -152,7 +135,7 @@ impl Scan {
         let Self { session, keyspace, table, selection, concurrency, page_size, patience, ranges, checkpoint } = self;
         at_least_one("concurrency", concurrency)?;
         at_least_one("page_size", page_size as usize)?;
-        session.check_profile(patience.profile.as_deref())?;
+        session.check_profile(patience.overrides.profile.as_deref())?;
         at_least_one("the number of columns", selection.trim().len())?;
         let table = session.schema().table(&keyspace, &table).await?;
         let key = table.partition_key().map(|column| column.name.as_str());

@@ -7,6 +7,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use ringwire_protocol::result::{Preparation, ResultMetadata};
 
 use super::options::{Options, PageSize};
+use super::overrides::Overrides;
 use super::work::Text;
 use crate::cluster::KeyspaceKey;
 use crate::types::{Column, Columns, Values};
@@ -134,9 +135,9 @@ impl Prepared {
         self.options.is_idempotent == Some(true)
     }
 
-    /// The consistency, deadline and profile that it sets for itself.
-    pub(crate) fn own_terms(&self) -> (Option<Consistency>, Option<Duration>, Option<String>) {
-        (self.options.consistency, self.options.deadline, self.options.rare().profile.clone())
+    pub(crate) fn overrides(&self) -> Overrides {
+        let Options { consistency, deadline, .. } = self.options;
+        Overrides { consistency, deadline, profile: self.options.rare().profile.clone() }
     }
 
     pub(super) fn new(parsed: Arc<Parsed>) -> Self {

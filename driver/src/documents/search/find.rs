@@ -17,11 +17,12 @@ use crate::documents::collection::Collection;
 use crate::documents::filter::Filter;
 use crate::documents::json;
 use crate::documents::limits::MAX_READ_BYTES;
-use crate::documents::options::{Options, option_setters};
+use crate::documents::options::Options;
 use crate::documents::pattern::IntoPattern;
 use crate::documents::projection::Projection;
 use crate::documents::table::in_document;
 use crate::patience::at_least_one;
+use crate::session::override_setters;
 use crate::{Error, ErrorKind, Result};
 
 const CONCURRENT_READS: usize = 16;
@@ -90,7 +91,7 @@ impl<T> Find<T> {
         Self { after: Some(Position::of(cursor.id())), ..self }
     }
 
-    option_setters!();
+    override_setters!(options);
 
     /// Says whether the search would use an index or scan, without sending anything.
     pub fn explain(&self) -> Result<Plan> {

@@ -10,10 +10,11 @@ use crate::documents::errors::input;
 use crate::documents::filter::{Expression, Filter};
 use crate::documents::json::{self, Node};
 use crate::documents::limits::{MAX_READ_BYTES, check_id};
-use crate::documents::options::{Options, option_setters};
+use crate::documents::options::Options;
 use crate::documents::path::{Path, Segment};
 use crate::documents::pattern::{IntoPattern, Step};
 use crate::documents::projection::Projection;
+use crate::session::override_setters;
 use crate::{Error, ErrorKind, Result};
 
 /// A search below a path of one document, in one read.
@@ -64,7 +65,7 @@ impl<T> FindIn<T> {
         Self { projection: Projection::new(paths), ..self }
     }
 
-    option_setters!();
+    override_setters!(options);
 }
 
 impl<T: DeserializeOwned + 'static> IntoFuture for FindIn<T> {
